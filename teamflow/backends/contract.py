@@ -1,0 +1,102 @@
+"""What a backend is: a `Backend` opens a `Session`, and a session takes turns."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Protocol
+
+from teamflow.results import Usage
+from teamflow.teammates import Access, BackendConfig, Capabilities, McpServer
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A finished turn."""
+
+    prompt: str
+    answer: str
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that a session is told when it opens."""
+
+    cwd: Path
+    # A private folder outside any checkout. It is the same each time this conversation opens.
+    scratch: Path
+    role: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)  # over the backend's, over the process's
+    model: str | None = None  # over the backend's
+    effort: str | None = None
+    max_turns: int | None = None
+    access: Access = "read"
+    allow: tuple[str, ...] = ()
+    mcp: Mapping[str, McpServer] = field(default_factory=dict)
+    project_config: bool = False
+    resume: str | None = None  # an earlier `Session.id`, for a backend that `resumes`
+    history: tuple[Exchange, ...] = ()  # the earlier turns, for one that doesn't
+
+
+@dataclass(frozen=True)
+class Activity:
+    """Something that an agent did or said along the way.
+
+    delta: a piece of text as it streams. message: a whole message. tool: a call, in one line.
+    denied: a call that was refused. notice: a warning for people. log: stderr and other noise.
+    """
+
+    kind: Literal["delta", "message", "tool", "denied", "notice", "log"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Spent:
+    """Usage since the last such event. It is reported for failed turns too."""
+
+    usage: Usage
+    model: str | None = None  # what to price it by, if it comes with no cost
+    cached_input_tokens: int = 0
+
+
+Emit = Callable[[Activity | Spent], None]
+
+
+@dataclass(frozen=True)
+class Readiness:
+    state: Literal["ready", "signed out", "missing"]
+    detail: str = ""  # how it is signed in, or how to put it right
+
+
+class Session(Protocol):
+    """One conversation with an agent."""
+
+    @property
+    def id(self) -> str | None:
+        """The backend's name for the conversation, once there is one that it could resume."""
+
+    @property
+    def alive(self) -> bool:
+        """Whether it can take another turn."""
+
+    async def turn(self, prompt: str, schema: Mapping[str, Any] | None = None) -> str:
+        """The final answer to `prompt`, or an `AgentError`.
+
+        The prompt already spells out `schema` and the caller checks the answer, so a backend
+        may ignore it. Cancelling the call interrupts the agent.
+        """
+
+
+class Backend(Protocol):
+    capabilities: ClassVar[Capabilities]
+
+    def __init__(self, config: BackendConfig) -> None: ...
+
+    async def check(self, *, sign_in: bool) -> Readiness:
+        """Whether it is installed and, if asked, signed in. Never calls a model.
+
+        Without `sign_in` it starts no process either.
+        """
+
+    def open(self, brief: Brief, emit: Emit) -> AbstractAsyncContextManager[Session]:
+        """Start the agent. Leaving the block shuts it down; cancelling the block kills it."""

@@ -1,0 +1,129 @@
+"""A recipe that has been loaded and checked."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from teamflow.recipe.templates import Expression, Template
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    name: str
+    type: str = "string"
+    required: bool = True
+    default: Any = None
+    description: str | None = None
+    choices: tuple[Any, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    parallel: int = 8
+    timeout: float | None = None
+    cost_usd: float | None = None
+    tokens: int | None = None
+    wakeups: int = 20
+    added_tasks: int = 100
+
+
+@dataclass(frozen=True, slots=True)
+class OutputType:
+    kind: Literal["text", "json", "findings", "schema"] = "text"
+    schema: Mapping[str, Any] | None = None  # the author's, for kind "schema"
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    prompt: Template
+    teammates: tuple[Template, ...]  # never empty; several are a pool, unless `panel`
+    panel: bool = False
+    plan_approval: str | None = None  # a teammate's name, or "human"
+
+
+@dataclass(frozen=True, slots=True)
+class Shell:
+    command: str | tuple[Template, ...]  # a script, or a program and its arguments
+    stdin: Template | None = None
+    ok_codes: frozenset[int] = frozenset({0})
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    uses: str
+    arguments: Template  # renders to a mapping
+
+
+@dataclass(frozen=True, slots=True)
+class Approval:
+    question: Template
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    tasks: Mapping[str, Task]
+
+
+@dataclass(frozen=True, slots=True)
+class Child:
+    recipe: Recipe
+    arguments: Template  # renders to a mapping
+
+
+Work = Agent | Shell | Action | Approval | Group | Child
+
+
+@dataclass(frozen=True, slots=True)
+class Repeat:
+    until: Expression
+    max: int
+
+
+@dataclass(frozen=True, slots=True)
+class Cache:
+    files: tuple[Template, ...] | None = None  # None: the whole work tree
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    name: str
+    work: Work
+    description: str | None = None
+    # Declared and inferred from this task's own templates. Each is the nearest task of that name
+    # other than this one: a sibling, else one in an enclosing group. A group doesn't list what
+    # only its inner tasks need.
+    needs: tuple[str, ...] = ()
+    when: Expression | None = None  # judged for each item, if it mentions this task's `item`
+    always: bool = False
+    optional: bool = False
+    output: OutputType = OutputType()
+    # `timeout`, `retries` and `env` have the recipe's `defaults` and the built-in ones applied.
+    timeout: float | None = None
+    retries: int = 0
+    env: Mapping[str, Template] = field(default_factory=dict)
+    priority: int = 0
+    cwd: Template | None = None
+    fresh: bool = False  # as declared, or as implied by this task's other keys
+    for_each: Expression | Template | None = None
+    min_success: int | None = None
+    repeat: Repeat | None = None
+    worktree: bool = False
+    cache: Cache | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    path: Path
+    name: str
+    description: str | None = None
+    inputs: Mapping[str, Input] = field(default_factory=dict)
+    backends: Mapping[str, Template] = field(default_factory=dict)  # each renders to its keys
+    teammates: Mapping[str, Template] = field(default_factory=dict)  # likewise
+    tasks: Mapping[str, Task] = field(default_factory=dict)
+    limits: Limits = Limits()
+    output: Template | None = None
+    added_task: Task | None = None  # `defaults`, as they apply to an agent task added in a run
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,29 @@
+"""What an action is: `async def (arguments, context) -> ActionResult`.
+
+Its arguments have been checked against `schemas/actions/NAME.schema.json`. To fail its task it
+raises `TeamflowError`.
+"""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class ActionContext:
+    cwd: Path
+    env: Mapping[str, str]  # the whole environment
+    # Each `output: findings` produced so far, with its teammate's name, else its task's.
+    findings_by_reporter: Callable[[], Iterable[tuple[str, list[dict[str, Any]]]]]
+
+
+@dataclass(frozen=True)
+class ActionResult:
+    output: Any
+    verdict: str | None = None  # why the run's verdict fails, if it does
+    gaps: list[str] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)  # stored for the reports
+
+
+Action = Callable[[Mapping[str, Any], ActionContext], Awaitable[ActionResult]]

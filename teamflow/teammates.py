@@ -1,0 +1,84 @@
+"""Teammates and backends as plain values, with every template already rendered."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Access = Literal["read", "write", "full"]
+
+LEAD = "team-lead"  # the runner's own name in the store
+USER = "user"  # the person's inbox
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a type of backend can honour. Anything else is refused before a run starts."""
+
+    # Of a teammate's keys: model, effort, max_turns, allow, mcp, can, project_config.
+    options: frozenset[str] = frozenset()
+    access: frozenset[Access] = frozenset({"read"})
+    # Its keys under `backends:` beside type, model, env and parallel, each with a JSON Schema.
+    keys: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    required_keys: frozenset[str] = frozenset()
+    file_tools: bool = False
+    # False: it keeps no conversation of its own, and is handed `Brief.history` instead.
+    resumes: bool = False
+    max_prompt_chars: int | None = None
+
+
+@dataclass(frozen=True)
+class BackendConfig:
+    """An entry of a recipe's `backends`."""
+
+    name: str
+    type: str
+    model: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    parallel: int | None = None
+    # The type's own keys. `command`, `args` and `among` are always lists of strings.
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class McpServer:
+    """A program (`command`) or an HTTP address (`url`) that offers tools."""
+
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    url: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    tools: tuple[str, ...] = ()  # the names of its tools, where they are known beforehand
+
+
+@dataclass(frozen=True)
+class Teammate:
+    name: str
+    backends: tuple[BackendConfig, ...]  # in fallback order, as configured: `auto` is unresolved
+    role: str = ""
+    model: str | None = None  # belongs to the first backend
+    effort: str | None = None
+    max_turns: int | None = None
+    cwd: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    access: Access = "read"
+    allow: tuple[str, ...] = ()
+    mcp: Mapping[str, McpServer] = field(default_factory=dict)
+    can: frozenset[str] = frozenset()
+    project_config: bool = False
+
+    def unmet_by(self, capabilities: Capabilities, *, first: bool = True) -> list[str]:
+        """The options of this teammate that such a backend can't honour."""
+        asked = {
+            "model": first and self.model,
+            "effort": self.effort,
+            "max_turns": self.max_turns,
+            "allow": self.allow,
+            "mcp": self.mcp,
+            "can": self.can,
+            "project_config": self.project_config,
+        }
+        unmet = [key for key, value in asked.items() if value and key not in capabilities.options]
+        if self.access not in capabilities.access:
+            unmet.append(f"access: {self.access}")
+        return unmet
