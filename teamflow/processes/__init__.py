@@ -1,0 +1,19 @@
+"""The only code that starts and ends a child process."""
+
+from teamflow.processes.child import Child, spawn
+from teamflow.processes.errors import ProcessError, ProgramMissing
+from teamflow.processes.nurseries import nursery
+from teamflow.processes.once import Finished, run
+from teamflow.processes.supervision import hurry, supervised
+
+__all__ = [
+    "Child",
+    "Finished",
+    "ProcessError",
+    "ProgramMissing",
+    "hurry",
+    "nursery",
+    "run",
+    "spawn",
+    "supervised",
+]

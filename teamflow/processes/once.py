@@ -1,0 +1,56 @@
+"""A program that runs to its end."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import trio
+
+from teamflow.processes.errors import ProcessError
+from teamflow.processes.process import Process, Sink
+
+_MB = 1024 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    exit_code: int  # 128 + N if signal N ended it
+    stdout: bytes
+    stderr: str  # its tail
+
+
+async def run(
+    argv: Sequence[str],
+    *,
+    cwd: Path | str,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    on_stdout: Sink | None = None,
+    on_stderr: Sink | None = None,
+    max_output: int = 64 * _MB,
+) -> Finished:
+    """Run a program until it exits. `env` is its whole environment, by default this process's.
+
+    Cancelling the call sends its group TERM and, after a grace period, KILL.
+    """
+    stdout = bytearray()
+
+    def collect(data: bytes) -> None:
+        if len(stdout) + len(data) > max_output:
+            limit = f"{max_output // _MB} MB" if max_output >= _MB else f"{max_output:,} bytes"
+            raise ProcessError(f"The output of {argv[0]!r} is over the limit of {limit}.")
+        stdout.extend(data)
+        if on_stdout:
+            on_stdout(data)
+
+    await trio.lowlevel.checkpoint_if_cancelled()
+    process = Process(
+        argv, Path(cwd), env, takes_input=bool(stdin), on_stdout=collect, on_stderr=on_stderr
+    )
+    try:
+        process.write(stdin, last=True)
+        await process.serve()
+    finally:
+        await process.close()
+    assert process.exit_code is not None
+    return Finished(process.exit_code, bytes(stdout), process.stderr)
