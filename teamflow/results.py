@@ -71,6 +71,7 @@ class TaskResult:
     backend: str | None = None
     attempts: int = 0
     cached: bool = False
+    kept: bool = False  # done before the run was last resumed
     mocked: bool = False
     started: float | None = None  # seconds since the epoch
     seconds: float | None = None

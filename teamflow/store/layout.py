@@ -1,0 +1,147 @@
+"""Where things are in a store and in a run's folder."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import quote
+
+from teamflow.errors import TeamflowError
+from teamflow.store.files import StoreError, make_folder, write_atomically, writing
+
+FORMAT = 1
+_LONGEST_NAME = 200
+
+
+def file_name(name: str) -> str:
+    """Any task's id as one safe part of a path."""
+    safe = quote(name, safe="[]#@~")
+    if len(safe) <= _LONGEST_NAME and not safe.startswith("."):
+        return safe
+    return f"_{safe[: _LONGEST_NAME - 20]}-{hashlib.sha256(safe.encode()).hexdigest()[:16]}"
+
+
+def team_name(recipe_name: str) -> str:
+    """The name that Claude Code would give this team's folders."""
+    return re.sub(r"[^A-Za-z0-9_-]", "-", recipe_name)[:_LONGEST_NAME] or "team"
+
+
+def scratch_folder(name: str) -> Path:
+    """A private folder outside any checkout, at the same place for the same name."""
+    root = Path(tempfile.gettempdir()).resolve() / f"teamflow-{os.getuid()}"
+    with writing(root):
+        root.mkdir(mode=0o700, exist_ok=True)
+    if root.lstat().st_uid != os.getuid():
+        raise StoreError(f"{root} belongs to another user. Set TMPDIR to a folder of your own.")
+    return root / file_name(name)
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def header(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def results(self) -> Path:
+        return self.path / "results.jsonl"
+
+    @property
+    def events(self) -> Path:
+        return self.path / "events.jsonl"
+
+    @property
+    def added(self) -> Path:
+        return self.path / "added.jsonl"
+
+    @property
+    def lock(self) -> Path:
+        return self.path / "runner.lock"
+
+    @property
+    def large_values(self) -> Path:
+        return self.path / "logs" / ".values"
+
+    def logs(self, task: str) -> Path:
+        return self.path / "logs" / file_name(task)
+
+    def turns(self, conversation: str) -> Path:
+        return self.path / "logs" / ".conversations" / f"{file_name(conversation)}.jsonl"
+
+    def is_live(self) -> bool:
+        """Whether a runner holds the run's lock. The kernel frees it when a runner dies."""
+        import filelock
+
+        if not self.lock.exists():
+            return False
+        try:
+            # Another reader may be holding it for this same look.
+            with filelock.FileLock(self.lock, timeout=0.02, poll_interval=0.004):
+                return False
+        except filelock.Timeout:
+            return True
+        except OSError:  # a read-only copy
+            return False
+
+    def delete(self) -> None:
+        with writing(self.path):
+            shutil.rmtree(self.path)
+
+
+@dataclass(frozen=True)
+class Store:
+    path: Path
+
+    @classmethod
+    def locate(cls, path: str | os.PathLike[str] | None = None) -> Store:
+        return cls(Path(path or os.environ.get("TEAMFLOW_STORE") or ".teamflow").absolute())
+
+    @property
+    def cache(self) -> Path:
+        return self.path / "cache"
+
+    def prepare(self) -> None:
+        """Create the store, hidden from git."""
+        ours = not self.path.exists() or {p.name for p in self.path.iterdir()} <= {"cache", "runs"}
+        # In a folder that has other uses, only what teamflow adds may be hidden.
+        for folder in [self.path] if ours else [self.path / "runs", self.cache]:
+            make_folder(folder)
+            if not (folder / ".gitignore").exists():
+                write_atomically(folder / ".gitignore", b"*\n")
+
+    def new_run(self) -> RunFolder:
+        with writing(self.path):
+            self.prepare()
+        now = datetime.now(UTC)
+        # The fraction of the second keeps ids in the order of their runs.
+        name = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 3907:02x}{os.urandom(2).hex()}"
+        folder = RunFolder(self.path / "runs" / name)
+        make_folder(folder.path)
+        return folder
+
+    def runs(self) -> list[RunFolder]:
+        """Newest first."""
+        headers = sorted(self.path.glob("runs/*/run.json"), reverse=True)
+        return [RunFolder(header.parent) for header in headers]
+
+    def find(self, run: str | None = None) -> RunFolder:
+        """The run with this id, this start of an id or this folder; else the latest."""
+        if run and (Path(run) / "run.json").is_file():
+            return RunFolder(Path(run).absolute())
+        found = [folder for folder in self.runs() if folder.path.name.startswith(run or "")]
+        if not found and run:
+            raise TeamflowError(f"No run '{run}' in {self.path}. `teamflow runs` lists them.")
+        if not found:
+            raise TeamflowError(f"No runs in {self.path}. Start one with `teamflow run RECIPE`.")
+        if run and len(found) > 1:
+            names = ", ".join(folder.path.name for folder in found[:5])
+            raise TeamflowError(f"'{run}' matches {len(found)} runs, such as {names}.")
+        return found[0]

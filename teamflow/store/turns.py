@@ -1,0 +1,39 @@
+"""A conversation's finished turns, from which it can be continued or rebuilt."""
+
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from teamflow.store.files import Appender, LineReader, encode, make_folder, write_atomically
+from teamflow.store.masking import Masker
+
+
+@dataclass(frozen=True)
+class Turn:
+    prompt: str
+    answer: str
+    task: str | None = None
+    backend: str | None = None
+    session: str | None = None  # the backend's own id for the conversation that ends with this turn
+
+
+class TurnFile:
+    def __init__(self, path: Path, masker: Masker) -> None:
+        self._path, self._masker = path, masker
+
+    def read(self) -> list[Turn]:
+        names = Turn.__dataclass_fields__.keys()
+        return [Turn(**line) for line in LineReader(self._path).read_new() if line.keys() == names]
+
+    def append(self, turn: Turn) -> None:
+        make_folder(self._path.parent)
+        with closing(Appender.of_lines(self._path)) as file:
+            file.append(self._line(turn))
+
+    def rewrite(self, turns: list[Turn]) -> None:
+        make_folder(self._path.parent)
+        write_atomically(self._path, b"".join(map(self._line, turns)))
+
+    def _line(self, turn: Turn) -> bytes:
+        mask = self._masker.text
+        return encode(asdict(replace(turn, prompt=mask(turn.prompt), answer=mask(turn.answer))))

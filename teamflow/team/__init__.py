@@ -1,0 +1,1 @@
+"""Teammates at work: their conversations, their mail and their tools."""
