@@ -72,7 +72,7 @@ def ending(
     grace: float = GRACE,
     hurried: Callable[[], bool] = bool,
 ) -> Iterator[float]:
-    """Send each group one TERM, and KILL after `grace`. Yields the pauses for its caller to take."""
+    """Send each group one TERM, and KILL after `grace`. Yields the pauses to take."""
     warned: set[int] = set()
     deadline = time.monotonic() + grace
     pause = 0.002

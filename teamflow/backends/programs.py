@@ -1,0 +1,76 @@
+"""What the backends that start a program have in common."""
+
+import codecs
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from teamflow.backends.contract import Activity, Brief, Emit, Readiness
+from teamflow.errors import AgentError, Fault
+from teamflow.processes import ProcessError, ProgramMissing
+from teamflow.teammates import BackendConfig
+
+_STRINGS = {"type": "array", "items": {"type": "string"}}
+PROGRAM_KEYS: Mapping[str, Mapping[str, Any]] = {
+    "command": {**_STRINGS, "minItems": 1, "description": "The program and its first arguments."},
+    "args": {**_STRINGS, "description": "Arguments to add after teamflow's own."},
+}
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_TAIL_LINES = 20
+
+
+def command(config: BackendConfig, *default: str) -> list[str]:
+    """The program and its first arguments. A relative path starts where teamflow was started."""
+    program, *arguments = config.options.get("command") or default
+    if "/" in program and (path := Path(program).expanduser()).exists():
+        program = str(path.absolute())
+    return [program, *arguments]
+
+
+def environment(config: BackendConfig, brief: Brief | None = None) -> dict[str, str]:
+    env = {**os.environ, **config.env, **(brief.env if brief else {})}
+    if brief and any(server.url for server in brief.mcp.values()):
+        # Otherwise a call to the team's tools, with its token, goes to the user's proxy.
+        given = env.get("no_proxy") or env.get("NO_PROXY")
+        if given != "*":
+            env["no_proxy"] = env["NO_PROXY"] = ",".join(filter(None, (given, *_LOOPBACK)))
+    return env
+
+
+def installed(config: BackendConfig, *default: str, advice: str = "") -> Readiness:
+    program = command(config, *default)[0]
+    if found := shutil.which(program, path=environment(config).get("PATH")):
+        return Readiness("ready", found)
+    if Path(program).is_file() and "/" in program:
+        return Readiness("missing", f"{program} is not executable. Run chmod +x on it.")
+    if " " in program:
+        advice = "Write `command` as a list, with an item for each argument."
+    return Readiness("missing", f"The program {program!r} was not found. {advice}".strip())
+
+
+@contextmanager
+def as_agent_errors() -> Iterator[None]:
+    try:
+        yield
+    except ProcessError as error:
+        fault = Fault.MISSING if isinstance(error, ProgramMissing) else Fault.FATAL
+        raise AgentError(str(error), fault) from None
+
+
+def relay(emit: Emit, kind: Literal["delta", "log"]) -> Callable[[bytes], None]:
+    """Passes a pipe's bytes on as text, whichever way its characters are cut."""
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+
+    def forward(data: bytes) -> None:
+        if text := decoder.decode(data):
+            emit(Activity(kind, text))
+
+    return forward
+
+
+def exit_message(name: str, exit_code: int | None, output: str) -> str:
+    tail = "\n".join(output.strip().split("\n")[-_TAIL_LINES:])[-2000:]
+    return f"{name} exited with code {exit_code}" + (f": {tail}" if tail else ".")
