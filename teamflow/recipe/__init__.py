@@ -1,0 +1,1 @@
+"""Recipes: from YAML to frozen, checked values."""

@@ -1,0 +1,60 @@
+"""What every part of the recipe language agrees on about plain data."""
+
+import json
+from typing import Any
+
+from teamflow.errors import TeamflowError
+
+MAX_TEXT = 64 * 2**20
+# One character of a task's, input's or field's name: `_`, `-`, and letters and digits of any script.
+NAME_CHARACTER = r"[A-Za-z0-9_\u00c0-\u1fff\u3040-\ud7ff-]"
+
+# The way from the top of a document to one of its values.
+Where = tuple[str | int, ...]
+
+TYPE_WORDS = {
+    "string": "text",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "array": "a list",
+    "object": "a mapping",
+    "null": "null",
+}
+
+
+class TemplateError(TeamflowError):
+    """A template that can't be read or rendered."""
+
+    def __init__(self, message: str, line: int = 1):
+        super().__init__(message)
+        self.line = line
+
+
+def check_size(size: float) -> None:
+    if size > MAX_TEXT:
+        raise TemplateError("The template's result would pass the limit of 64 MB.")
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=dict)
+
+
+def listed(value: Any) -> list[Any]:
+    """A key that takes a list takes a single value too."""
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+def shortened(text: str, length: int = 60) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def described(value: Any) -> str:
+    """A value in a few words, for a message."""
+    if isinstance(value, str):
+        return f"the text {shortened(value)!r}"
+    if value is None or isinstance(value, int | float):
+        return shortened(json.dumps(value))
+    return "a list" if isinstance(value, list | tuple) else "a mapping"
