@@ -1,0 +1,3 @@
+from teamflow.cli import main
+
+main()

@@ -1,0 +1,92 @@
+"""The `teamflow` command: its table of commands, and the one place where errors become exits."""
+
+import gc
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from teamflow import __version__
+from teamflow.cli.output import note
+from teamflow.errors import TeamflowError
+
+# Each is the function `NAME_command` of its module. Those modules import what is heavy inside
+# their functions, since `--help` loads them all.
+_MODULES = {
+    "run": "running",
+    "resume": "running",
+    "validate": "recipes",
+    "test": "recipes",
+    "init": "recipes",
+    "schema": "recipes",
+    "graph": "graph",
+    "doctor": "doctor",
+    "runs": "runs",
+    "status": "runs",
+    "logs": "runs",
+    "clean": "runs",
+    "report": "report",
+    "publish": "publish",
+    "ui": "ui",
+    "approve": "requests",
+    "reject": "requests",
+    "send": "requests",
+    "inbox": "requests",
+    "add": "requests",
+    "stop": "requests",
+    "import": "importing",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = import_module(f"teamflow.cli.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="teamflow %(version)s")
+def teamflow() -> None:
+    """Run a team of coding agents from a YAML recipe."""
+
+
+def main() -> None:
+    # Imports and big recipes make many objects and little garbage: collect rarely.
+    gc.set_threshold(200_000, 50, 100)
+    try:
+        code = teamflow.main(prog_name="teamflow", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        code = 2
+    except TeamflowError as error:
+        note(str(error))
+        code = 2
+    except (click.Abort, KeyboardInterrupt):
+        code = 130
+    except Exception as error:
+        code = _report_bug(error)
+    gc.freeze()  # spares the last collection at exit
+    sys.exit(code or 0)
+
+
+def _report_bug(error: Exception) -> int:
+    import tempfile
+    import traceback
+
+    from teamflow.store.masking import Masker
+
+    mask = Masker(os.environ).text
+    if isinstance(error, OSError):  # the machine's trouble, not a bug
+        note(mask(f"teamflow can't go on: {error}"))
+        return 3
+    with tempfile.NamedTemporaryFile("w", prefix="teamflow-", suffix=".log", delete=False) as log:
+        log.write(mask("".join(traceback.format_exception(error))))
+    note(mask(f"teamflow has a bug: {error!r}\nThe details are in {log.name}; please report them."))
+    return 3

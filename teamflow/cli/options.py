@@ -1,0 +1,36 @@
+"""Arguments and options that several commands take."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from teamflow.store.reader import StoredRun
+
+
+def _complete_run(context: click.Context, _: click.Parameter, start: str) -> list[str]:
+    from teamflow.store.layout import Store
+
+    runs = Store.locate(context.params.get("store")).runs()
+    return [run.path.name for run in runs if run.path.name.startswith(start)]
+
+
+store_option = click.option(
+    "--store",
+    type=click.Path(file_okay=False),
+    help="Where runs are kept. Default: $TEAMFLOW_STORE, else .teamflow.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+run_argument = click.argument("run", required=False, shell_complete=_complete_run)
+run_option = click.option(
+    "--run", metavar="RUN", shell_complete=_complete_run, help="Default: the latest run."
+)
+
+
+def open_run(store: str | None, run: str | None) -> StoredRun:
+    from teamflow.store.layout import Store
+    from teamflow.store.reader import StoredRun
+
+    return StoredRun(Store.locate(store).find(run))
