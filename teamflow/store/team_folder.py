@@ -1,0 +1,143 @@
+"""A team's members, their states and their inboxes, laid out as Claude Code does."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from teamflow.errors import TeamflowError
+from teamflow.results import Usage
+from teamflow.store.files import StoreError, make_folder, read_json, write_json
+from teamflow.store.inbox import Inbox
+from teamflow.store.layout import file_name
+from teamflow.store.locks import locked
+from teamflow.store.masking import Masker
+from teamflow.store.watcher import InboxWatcher
+from teamflow.teammates import LEAD
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    backend: str
+    cwd: str | Path
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class MemberState:
+    status: Literal["busy", "idle", "stopped"]
+    conversation: str | None = None  # the backend's own id for it
+    usage: Usage = Usage()  # noqa: RUF009
+
+
+def check_member(name: str, team: Iterable[str]) -> None:
+    if name not in (names := list(team)):
+        known = f"The team: {', '.join(names)}." if names else "The team has no members."
+        raise TeamflowError(f"No teammate is named '{name}'. {known}")
+
+
+class TeamFolder:
+    """`root` is a run's folder, a store or a Claude Code home."""
+
+    def __init__(self, root: Path, name: str, masker: Masker | None = None) -> None:
+        self.root, self.name = root, name
+        self.path = root / "teams" / name
+        self.config = self.path / "config.json"
+        self._masker = masker or Masker()
+
+    def add_members(self, members: Iterable[Member]) -> None:
+        """Create the team if need be. Fields and members that others wrote are kept."""
+        with self.locked(self.config):
+            known = self._read_config()
+            config = known or {
+                "name": self.name,
+                "createdAt": _milliseconds(),
+                "leadAgentId": f"{LEAD}@{self.name}",
+                "members": [self._new_entry(LEAD) | {"agentType": LEAD, "tmuxPaneId": "leader"}],
+            }
+            entries = {entry["name"]: entry for entry in config["members"]}
+            for member in members:
+                entry = entries.get(member.name) or self._new_entry(member.name)
+                given = {"backend": member.backend, "cwd": str(member.cwd), "model": member.model}
+                entries[member.name] = {
+                    key: value
+                    for key, value in (entry | given).items()
+                    if value is not None or key not in given
+                }
+            if (config := config | {"members": list(entries.values())}) != known:
+                write_json(self.config, config)
+
+    def members(self) -> list[Member]:
+        """The teammates, without the lead."""
+        config = self._read_config() or {"members": []}
+        return [
+            Member(
+                entry["name"],
+                entry.get("backend", "claude"),
+                entry.get("cwd", "."),
+                entry.get("model"),
+            )
+            for entry in config["members"]
+            if entry["name"] != LEAD
+        ]
+
+    def inbox(self, name: str) -> Inbox:
+        return Inbox(self.path, name, self._masker)
+
+    def watcher(self) -> InboxWatcher:
+        return InboxWatcher(self.path / "inboxes")
+
+    def write_state(self, name: str, state: MemberState) -> None:
+        path = self._state(name)
+        make_folder(path.parent)
+        write_json(path, asdict(state))
+
+    def read_state(self, name: str) -> MemberState | None:
+        """None for a member that has never started."""
+        if not (path := self._state(name)).exists():
+            return None
+        record = read_json(path)
+        try:
+            return MemberState(record["status"], record["conversation"], Usage(**record["usage"]))
+        except (KeyError, TypeError) as error:
+            raise StoreError(f"{path} is damaged: {error!r}.") from error
+
+    def locked(self, path: Path) -> AbstractContextManager[None]:
+        return locked(path, self.path / "locks")
+
+    def _state(self, name: str) -> Path:
+        return self.path / "state" / f"{file_name(name)}.json"
+
+    def _new_entry(self, name: str) -> dict[str, Any]:
+        return {
+            "agentId": f"{name}@{self.name}",
+            "name": name,
+            "agentType": "general-purpose",
+            "joinedAt": _milliseconds(),
+            "tmuxPaneId": "in-process",
+            "cwd": str(Path.cwd()),
+            "subscriptions": [],
+            "backendType": "in-process",
+        }
+
+    def _read_config(self) -> dict[str, Any] | None:
+        if not self.config.exists():
+            return None
+        config = read_json(self.config)
+        match config:
+            case {"members": [*members]} if all(map(_has_name, members)):
+                return dict(config)
+        raise StoreError(f"{self.config} is damaged: it needs `members`, each with a `name`.")
+
+
+def _has_name(entry: Any) -> bool:
+    return isinstance(entry, dict) and isinstance(entry.get("name"), str)
+
+
+def _milliseconds() -> int:
+    return time.time_ns() // 1_000_000

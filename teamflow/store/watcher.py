@@ -1,0 +1,52 @@
+"""Noticing mail from other processes, cheaply enough to look many times a second."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote
+
+_SECOND = 1_000_000_000
+_Stamp = tuple[int, int, int]
+
+
+class InboxWatcher:
+    """Inboxes are replaced by renaming, so the folder's own time tells when to look closer."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = os.fspath(folder)
+        self._folder_stamp: _Stamp | None = None
+        self._next_sweep = 0.0
+        self._stamps: dict[str, _Stamp | None] = {}
+        self._contents: dict[str, int] = {}
+
+    def changed(self) -> list[str]:
+        """The members whose inbox has changed since the last call."""
+        try:
+            stamp = _stamp(os.stat(self._folder))  # noqa: PTH116
+            if stamp and stamp == self._folder_stamp and time.monotonic() < self._next_sweep:
+                return []
+            files = sorted(Path(self._folder).glob("*.json"))
+        except OSError:
+            return []
+        # A file that is edited in place leaves the folder's time alone.
+        self._folder_stamp, self._next_sweep = stamp, time.monotonic() + 1
+        return [unquote(file.stem) for file in files if self._differs(file)]
+
+    def _differs(self, file: Path) -> bool:
+        with suppress(OSError):
+            stamp = _stamp(file.stat())
+            if not stamp or stamp != self._stamps.get(file.name):
+                before = self._contents.get(file.name)
+                self._contents[file.name] = hash(file.read_bytes())
+                self._stamps[file.name] = stamp
+                return self._contents[file.name] != before
+        return False
+
+
+def _stamp(status: os.stat_result) -> _Stamp | None:
+    """None while the file system's clock could give the next change this same time."""
+    tick = _SECOND // 20 if status.st_mtime_ns % _SECOND else 2 * _SECOND
+    if abs(time.time_ns() - status.st_mtime_ns) < tick:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
