@@ -1,0 +1,38 @@
+"""`teamflow report`."""
+
+from pathlib import Path
+
+import click
+
+from teamflow import reports
+from teamflow.cli.options import json_option, open_run, run_argument, store_option
+from teamflow.cli.output import echo_data
+from teamflow.errors import TeamflowError
+
+
+@click.command("report")
+@run_argument
+@click.option("--format", type=click.Choice(reports.FORMATS), help="Default: markdown.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write it to this file, and not to stdout.",
+)
+@json_option
+@store_option
+def report_command(
+    run: str | None, format: str | None, output: Path | None, as_json: bool, store: str | None
+) -> None:
+    """Print a run's report: its findings, gaps and costs."""
+    if as_json and format not in (None, "json"):
+        raise click.UsageError(f"--json and --format {format} ask for different reports.")
+    text = reports.render(open_run(store, run), "json" if as_json else format or "markdown")
+    if output is None:
+        echo_data(text)
+        return
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise TeamflowError(f"Can't write {output}: {error.strerror}.") from error

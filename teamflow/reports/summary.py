@@ -1,0 +1,263 @@
+"""What every report says of a run, worked out once."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from teamflow.reports.findings import SEVERITIES, Finding
+from teamflow.results import RunStatus, Status, TaskResult, Usage
+from teamflow.store.files import StoreError
+from teamflow.store.reader import StoredRun
+from teamflow.text import count, dollars
+
+MOCKED = "This run was mocked: some answers came from a script, not from a model."
+
+
+@dataclass
+class Member:
+    """A teammate, or a task that reported findings."""
+
+    name: str
+    backends: list[str] = field(default_factory=list)
+    tasks: int = 0
+    undone: int = 0
+    cached: int = 0
+    usage: Usage = field(default_factory=Usage)
+    reported: int | None = None  # None: it is no reviewer
+    kept: int = 0
+    alone: list[str] = field(default_factory=list)  # ids of the findings that only it made
+
+    @property
+    def work(self) -> str:
+        """Such as "2 of 3 done, 1 cached"."""
+        done = f"{self.tasks - self.undone} of {self.tasks} done" if self.tasks else ""
+        return done + f", {self.cached} cached" * bool(self.cached)
+
+
+@dataclass
+class Review:
+    reported: bool  # whether a `report-findings` task gave its result
+    findings: list[Finding]
+    rejected: list[Finding]
+    dropped: list[Finding]
+    verification: bool
+    fail_on: str | None
+    # From the `diff` tasks. Without one, `commit` is None and nothing is known of the files.
+    base: str | None = None
+    commit: str | None = None
+    uncommitted: bool = False
+    files: list[str] = field(default_factory=list)  # those handed to the reviewers
+    omitted: dict[str, str] = field(default_factory=dict)  # with why
+
+    @property
+    def tally(self) -> str:
+        found = Counter(finding.severity for finding in self.findings)
+        parts = ", ".join(f"{found[name]:,} {name}" for name in SEVERITIES if found[name])
+        return f"{count(len(self.findings), 'finding')} ({parts})" if found else "no findings"
+
+    def credit(self, finding: Finding) -> str:
+        """Who stands behind a finding."""
+        parts = [f"reported by {', '.join(finding.reporters)}" if finding.reporters else ""]
+        if finding.verified or self.verification:
+            parts.append("confirmed" if finding.verified else "unverified")
+        if not finding.anchored:
+            parts.append("its place in the code was not found")
+        return "; ".join(filter(None, parts))
+
+
+@dataclass
+class Summary:
+    id: str
+    name: str
+    status: RunStatus
+    mocked: bool
+    reasons: list[str]
+    gaps: list[str]
+    usage: Usage
+    seconds: float
+    tasks: list[TaskResult]  # those that do work, not those that expand
+    members: list[Member]
+    review: Review | None
+
+    @property
+    def finished(self) -> bool:
+        return self.status in (RunStatus.PASSED, RunStatus.FAILED)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.review.findings if self.review else []
+
+    @property
+    def headline(self) -> str:
+        """All in our own words, so it needs no escaping."""
+        notes = [count(len(self.gaps), "gap")] * bool(self.gaps) + ["mocked"] * self.mocked
+        state = str(self.status) + f" ({', '.join(notes)})" * bool(notes)
+        if not (review := self.review):
+            return state
+        if not self.finished:
+            so_far = f", {review.tally} so far" * bool(review.findings)
+            return f"{state}: the review is not complete{so_far}"
+        if not review.reported:
+            return f"{state}: no review was made"
+        if review.commit and not review.files and not review.findings:
+            return f"{state}: nothing to review"
+        return f"{state}: {review.tally}"
+
+    @property
+    def coverage(self) -> str:
+        """How much of the change was reviewed; empty if there was no `diff`."""
+        review = self.review
+        if not review or not review.commit or not review.base:
+            return ""
+        span = f"{review.base[:8]}..{review.commit[:8]}"
+        span += " and uncommitted changes" * review.uncommitted
+        if not (changed := len(review.files) + len(review.omitted)):
+            return f"No file changed in {span}."
+        files = f"{len(review.files):,} of {count(changed, 'changed file')} in {span}"
+        if not (self.finished and review.reported):
+            return f"Due for review, but not known to be reviewed: {files}."
+        short = [
+            member.name for member in self.members if member.undone and member.reported is not None
+        ]
+        return f"Reviewed {files}{', not all by every reviewer' * bool(short)}."
+
+
+def cost(usage: Usage) -> str:
+    if usage.cost_usd is not None:
+        return dollars(usage.cost_usd)
+    return "unknown" if usage.tokens else "none"
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[None]:
+    """Turns a value of the wrong shape into an error about the folder."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise StoreError(f"The run in {folder} is damaged: {error!r}.") from error
+
+
+def summarise(run: StoredRun) -> Summary:
+    with reading(run.folder.path):
+        parents = {task.parent for task in run.tasks.values()}
+        tasks = [task for task in run.tasks.values() if task.id not in parents]
+        review = _review(run)
+        return Summary(
+            id=str(run.header.id),
+            name=str(run.header.name),
+            status=run.status,
+            mocked=bool(run.header.mocked),
+            reasons=[str(reason) for reason in run.outcome.reasons],
+            gaps=[str(gap) for gap in (*_gaps(run), *run.damage)],
+            usage=run.usage,
+            seconds=run.seconds,
+            tasks=tasks,
+            members=_members(run, tasks, review),
+            review=review,
+        )
+
+
+def _gaps(run: StoredRun) -> list[str]:
+    if run.header.outcome:
+        return run.outcome.gaps
+    return [gap for task in run.tasks.values() for gap in task.gaps]
+
+
+def _actions(run: StoredRun, uses: str) -> list[TaskResult]:
+    """The completed ones that count. Until a run has ended, all of them do."""
+    counted = set(run.outcome.counted if run.header.outcome else run.tasks)
+    return [
+        task
+        for task in run.tasks.values()
+        if task.uses == uses and task.status is Status.COMPLETED and task.id in counted
+    ]
+
+
+def _review(run: StoredRun) -> Review | None:
+    stored = run.outcome.findings
+    if not stored and all(task.uses != "report-findings" for task in run.tasks.values()):
+        return None
+    reports, merges = _actions(run, "report-findings"), _actions(run, "merge-findings")
+    # What the reviewers found was paid for, even if the run stopped before its report.
+    salvage = not reports and run.status not in (RunStatus.PASSED, RunStatus.FAILED)
+    if not stored:
+        stored = [record for task in (merges if salvage else reports) for record in task.output]
+    thresholds = {task.details.get("fail_on") for task in reports}
+    review = Review(
+        reported=bool(reports or run.outcome.findings),
+        findings=[Finding.read(record) for record in stored],
+        rejected=_findings_in(reports, "rejected"),
+        dropped=_findings_in(merges, "dropped"),
+        verification=salvage or any(task.details.get("verification") for task in reports),
+        fail_on=next((name for name in reversed(SEVERITIES) if name in thresholds), None),
+    )
+    _add_files(review, [task.output for task in _actions(run, "diff")])
+    return review
+
+
+def _findings_in(tasks: list[TaskResult], detail: str) -> list[Finding]:
+    return [Finding.read(record) for task in tasks for record in task.details.get(detail, ())]
+
+
+def _add_files(review: Review, diffs: list[dict[str, Any]]) -> None:
+    files = [file for diff in diffs for file in diff["files"]]
+    reviewed = dict.fromkeys(str(file["path"]) for file in files if file["reviewed"])
+    review.files = list(reviewed)
+    review.omitted = {
+        str(file["path"]): str(file["omitted"]) for file in files if file["path"] not in reviewed
+    }
+    for diff in diffs[-1:]:
+        review.base, review.commit = _commit_id(diff["base"]), _commit_id(diff["commit"])
+        review.uncommitted = diff["head"] != diff["commit"]
+
+
+def _commit_id(text: str) -> str:
+    return bytes.fromhex(text).hex()
+
+
+def _members(run: StoredRun, tasks: list[TaskResult], review: Review | None) -> list[Member]:
+    members: dict[str, Member] = {}
+
+    def member(name: object) -> Member:
+        return members.setdefault(str(name), Member(str(name)))
+
+    for task in tasks:
+        if task.teammate and task.status is not Status.SKIPPED:
+            _add_work(member(task.teammate), task)
+    for name, reported in _reported(run, tasks).items():
+        member(name).reported = reported
+    for finding in review.findings if review else ():
+        for reporter in map(member, finding.reporters):
+            reporter.kept += 1
+            reporter.reported = max(reporter.reported or 0, reporter.kept)
+            if len(finding.reporters) == 1 and review and finding.verified >= review.verification:
+                reporter.alone.append(finding.id)
+    return list(members.values())
+
+
+def _add_work(member: Member, task: TaskResult) -> None:
+    member.tasks += 1
+    member.undone += task.status is not Status.COMPLETED
+    member.cached += bool(task.cached)
+    member.usage += task.usage
+    if task.backend and str(task.backend) not in member.backends:
+        member.backends.append(str(task.backend))
+
+
+def _reported(run: StoredRun, tasks: list[TaskResult]) -> dict[str, int]:
+    """How many findings came from each reviewer."""
+    reported: dict[str, int] = defaultdict(int)
+    for merge in _actions(run, "merge-findings"):
+        for name, number in merge.details.get("reporters", {}).items():
+            reported[name] += int(number)
+    # One that failed reported nothing, and is known by the panel that it sat on.
+    panels = {task.parent for task in tasks if task.teammate in reported} - {None}
+    for task in tasks:
+        if task.teammate and task.parent in panels:
+            reported[task.teammate] += 0
+    return reported
