@@ -1,0 +1,144 @@
+"""Runs git so that the user's settings, hooks and variables don't change what it does."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from teamflow import processes
+from teamflow.errors import TeamflowError
+
+# The user's configuration is still read, because it says what is ignored, which directories are
+# safe, and how files are filtered on their way in and out.
+_SETTINGS = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "core.ignoreStat=false",
+    "core.quotePath=false",
+    "core.safecrlf=false",
+    "core.splitIndex=false",
+    "apply.ignoreWhitespace=no",
+    "apply.whitespace=nowarn",
+    "diff.indentHeuristic=true",
+    "diff.renameLimit=2000",
+    "diff.suppressBlankEmpty=false",
+    "gc.auto=0",
+    "i18n.commitEncoding=UTF-8",
+    "submodule.recurse=false",
+)
+_OPTIONS = tuple(part for setting in _SETTINGS for part in ("-c", setting))
+_VARIABLES = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+# Those that a partial clone needs to fetch, and those that say where git and its settings are.
+_KEPT = ("GIT_ASKPASS", "GIT_SSH", "GIT_SSL", "GIT_CEILING", "GIT_CONFIG_", "GIT_EXEC_PATH")
+
+
+class GitError(TeamflowError):
+    def __init__(self, command: str, stderr: str):
+        super().__init__(f"git {command} failed: {stderr.strip()[-2000:] or 'it gave no reason'}")
+        self.stderr = stderr
+
+
+class NotARepositoryError(TeamflowError):
+    pass
+
+
+async def git(
+    cwd: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+) -> bytes:
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith(_KEPT)
+    }
+    finished = await processes.run(
+        ["git", *_OPTIONS, *arguments],
+        cwd=cwd,
+        env={**inherited, **_VARIABLES, **(env or {})},
+        stdin=stdin,
+        max_output=sys.maxsize,
+    )
+    if finished.exit_code:
+        command = next(word for word in arguments if word[0] != "-" and "=" not in word)
+        raise GitError(command, finished.stderr)
+    return finished.stdout
+
+
+def records(output: bytes) -> list[str]:
+    """What a git command printed under `-z`."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+@dataclass(frozen=True)
+class Repository:
+    """One work tree. Commands name it outright, so they can't fall through to one around it."""
+
+    root: Path
+    git_dir: Path
+    common_dir: Path
+
+    @classmethod
+    async def find(cls, cwd: Path) -> Repository:
+        try:
+            found = await git(
+                cwd, "rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir"
+            )
+        except GitError as error:
+            if "not a git repository" not in error.stderr and "work tree" not in error.stderr:
+                raise
+            raise NotARepositoryError(
+                f"{cwd} is not in a git repository. Run teamflow in one, or run `git init`."
+            ) from None
+        return cls(*((cwd / os.fsdecode(line)).resolve() for line in found.split(b"\n")[:3]))
+
+    async def git(
+        self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    ) -> bytes:
+        place = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.root)}
+        return await git(self.root, *arguments, stdin=stdin, env={**place, **(env or {})})
+
+    async def line(
+        self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    ) -> str:
+        return os.fsdecode(await self.git(*arguments, stdin=stdin, env=env)).strip()
+
+    async def resolve(self, revision: str, kind: str = "commit") -> str | None:
+        """The id of the commit or tree that `revision` names, if there is one."""
+        try:
+            return await self.line(
+                "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{{kind}}}"
+            )
+        except GitError:
+            return None
+
+    async def diff(self, old: str, new: str, *options: str, attributes: str = "") -> bytes:
+        """Compare two trees with `attributes` in place of the user's and the repository's.
+
+        A change could otherwise hide its files from review by marking them `-diff`.
+        """
+        with TemporaryDirectory(prefix="teamflow-") as scratch:
+            empty = Repository(Path(scratch), self.git_dir, self.common_dir)
+            (empty.root / "attributes").write_text(attributes)
+            return await empty.git(
+                *("-c", f"core.attributesFile={scratch}/attributes"),
+                *("-c", f"core.quotePath={bool(attributes)}"),
+                *("-c", "core.bigFileThreshold=512m"),
+                *("diff-tree", "-r", "--full-index", "--ignore-submodules=none"),
+                *(*options, old, new, "--"),
+                env={"GIT_INDEX_FILE": f"{scratch}/index", "GIT_ATTR_NOSYSTEM": "1"},
+            )
+
+
+async def repository_root(cwd: Path) -> Path:
+    return (await Repository.find(cwd)).root
+
+
+async def head(cwd: Path) -> str | None:
+    """The commit that is checked out: None outside git, without git, or before the first commit."""
+    try:
+        return (await git(cwd, "rev-parse", "--verify", "--quiet", "HEAD")).decode().strip()
+    except TeamflowError:
+        return None

@@ -1,0 +1,137 @@
+"""Makes and applies patches."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import trio
+
+from teamflow.errors import TeamflowError
+from teamflow.workspace.git import GitError, Repository, records
+from teamflow.workspace.snapshots import scratch_index
+
+_FILE_START = re.compile(rb"\n(?=diff --git )")
+
+
+def sections(patch: bytes) -> Iterator[bytes]:
+    """Each file's part of a patch that git wrote."""
+    start = 0
+    for match in _FILE_START.finditer(patch):
+        yield patch[start : match.end()]
+        start = match.end()
+    if patch:
+        yield patch[start:]
+
+
+async def make_patch(repository: Repository, old: str, new: str) -> str:
+    """A lossless patch that is plain Unicode: a file that isn't UTF-8 goes in git's binary form."""
+    if (text := _as_text(await repository.diff(old, new, "--binary", "-M"))) is not None:
+        return text
+    readable = await repository.diff(old, new, "--binary")
+    encoded = await repository.diff(old, new, "--binary", attributes="* -diff")
+    return "".join(
+        _as_text(first) or second.decode(errors="surrogateescape")
+        for first, second in zip(sections(readable), sections(encoded), strict=True)
+    )
+
+
+def _as_text(patch: bytes) -> str | None:
+    try:
+        return None if b"\0" in patch else patch.decode()
+    except UnicodeDecodeError:
+        return None
+
+
+async def patched_tree(repository: Repository, base: str, patch: str) -> str:
+    """What `base` becomes under `patch`. No file is touched."""
+    if not patch.strip():
+        return base
+    with scratch_index() as env:
+        await repository.git("read-tree", base, env=env)
+        try:
+            await repository.git("apply", "--cached", stdin=_as_bytes(patch), env=env)
+        except GitError as error:
+            raise _refusal(error) from None
+        return await repository.line("write-tree", env=env)
+
+
+async def apply_patch(cwd: Path, patch: str) -> None:
+    """Apply it to the work tree, all or nothing. One that is already there is left as it is."""
+    if not patch.strip():
+        return
+    repository = await Repository.find(cwd)
+    data = _as_bytes(patch)
+    try:
+        paths = await _touched(repository, data)
+        # git checks every hunk first, but a failure to write would leave its work half done.
+        with trio.CancelScope(shield=True), _undone_on_failure(paths):
+            await repository.git("apply", stdin=data)
+    except GitError as error:
+        try:  # a run that was cut off just after applying it applies it again
+            await repository.git("apply", "--reverse", "--check", stdin=data)
+        except GitError:
+            raise _refusal(error) from None
+    except OSError as error:
+        raise TeamflowError(f"The patch can't be applied: {error}") from None
+
+
+def _as_bytes(patch: str) -> bytes:
+    # Shell output and templates lose final newlines; a binary patch needs two, and spare ones
+    # do no harm.
+    try:
+        return patch.encode(errors="surrogateescape") + b"\n\n"
+    except UnicodeEncodeError as error:
+        raise TeamflowError(f"The patch isn't valid text: {error}") from None
+
+
+async def _touched(repository: Repository, patch: bytes) -> set[Path]:
+    names = records(await repository.git("apply", "--numstat", "-z", stdin=patch))
+    names += records(await repository.git("apply", "--numstat", "-z", "-R", stdin=patch))
+    paths = {Path(os.path.normpath(repository.root / name.split("\t", 2)[-1])) for name in names}
+    # git refuses the others, so they are neither read nor restored.
+    return {path for path in paths if path.parent.resolve().is_relative_to(repository.root)}
+
+
+@contextmanager
+def _undone_on_failure(paths: set[Path]) -> Iterator[None]:
+    with TemporaryDirectory(prefix="teamflow-") as scratch:
+        before = {path: _state(path) for path in paths}
+        copies = {path: Path(scratch, str(n)) for n, path in enumerate(paths) if before[path]}
+        for path, copy in copies.items():
+            shutil.copy2(path, copy, follow_symlinks=False)
+        try:
+            yield
+        except TeamflowError:
+            changed = [path for path in paths if _state(path) != before[path]]
+            for path in changed:
+                with suppress(OSError):
+                    path.unlink()
+                    os.removedirs(path.parent)
+            for path in copies.keys() & changed:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(copies[path], path, follow_symlinks=False)
+            raise
+
+
+def _state(path: Path) -> tuple[int, ...] | None:
+    if not (path.is_symlink() or path.is_file()):
+        return None
+    status = path.lstat()
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+def _refusal(error: GitError) -> TeamflowError:
+    if "No valid patches" in error.stderr:
+        return TeamflowError("The text given as a patch is not a unified diff.")
+    causes = [
+        line.removeprefix("error: ").removeprefix("fatal: ")
+        for line in error.stderr.strip().split("\n")
+        if not line.startswith(("error: patch failed", "warning:"))
+    ]
+    return TeamflowError(
+        f"The patch no longer applies, so nothing was changed: {'; '.join(causes[:10])}"
+    )
