@@ -36,7 +36,7 @@ def _unused_tag(messages: Sequence[Message]) -> str:
 
 
 def team_briefing(me: str, roster: Mapping[str, str], can: frozenset[str]) -> str:
-    """What follows the role of a teammate with team tools. `roster` says what each member is for."""
+    """What follows the role of a teammate with team tools. `roster` says what each one is for."""
     if not can:
         return ""
     others = [
