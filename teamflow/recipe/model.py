@@ -8,6 +8,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 from teamflow.recipe.templates import Expression, Template
+from teamflow.teammates import Capabilities
+
+
+@dataclass(frozen=True, slots=True)
+class Catalog:
+    """What there is for a recipe to use."""
+
+    capabilities: Mapping[str, Capabilities]  # by backend type; only those in use are looked up
+    actions: Mapping[str, Mapping[str, Any]]  # each parsed schemas/actions/NAME.schema.json
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,3 +136,7 @@ class Recipe:
     output: Template | None = None
     added_task: Task | None = None  # `defaults`, as they apply to an agent task added in a run
     warnings: tuple[str, ...] = ()
+    # The top-level tasks that no task, at any depth, needs: theirs is the default output.
+    ends: tuple[str, ...] = ()
+    # What is known of its output before a run, as a JSON Schema that may hold cycles.
+    shape: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)

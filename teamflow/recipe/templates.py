@@ -145,6 +145,11 @@ class Template:
         return frozenset(str(chain[1]) for chain, _, _ in self.mentions if chain[0] == "tasks")
 
     @property
+    def single(self) -> bool:
+        """Whether it is exactly one `{{ }}`, and so may give any type."""
+        return isinstance(self._tree, _Source) and self._tree.single
+
+    @property
     def chain(self) -> Chain | None:
         """What it looks up, if it does nothing else."""
         return self._tree.chain if isinstance(self._tree, _Source) else None
@@ -172,7 +177,7 @@ class Expression(Template):
         nested = bare and "}}" in text.partition("{{")[2]
         if not nested:
             super().__init__(f"{{{{ {text} }}}}" if bare else text)
-        if nested or not self._tree.single:
+        if nested or not self.single:
             whole = " ".join(text.replace("{{", " ").replace("}}", " ").split())
             raise TemplateError(
                 "This must be one expression, not text with {{ }} in it. "
