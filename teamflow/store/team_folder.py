@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import shutil
 import time
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from teamflow.errors import TeamflowError
 from teamflow.results import Usage
-from teamflow.store.files import StoreError, make_folder, read_json, write_json
+from teamflow.store.files import StoreError, make_folder, read_json, write_json, writing
 from teamflow.store.inbox import Inbox
 from teamflow.store.layout import file_name
 from teamflow.store.locks import locked
 from teamflow.store.masking import Masker
+from teamflow.store.turns import TurnFile
 from teamflow.store.watcher import InboxWatcher
 from teamflow.teammates import LEAD
 
@@ -48,7 +50,14 @@ class TeamFolder:
         self.root, self.name = root, name
         self.path = root / "teams" / name
         self.config = self.path / "config.json"
+        self.tasks = root / "tasks" / name
         self._masker = masker or Masker()
+
+    @classmethod
+    def all_in(cls, root: Path) -> list[TeamFolder]:
+        return [
+            cls(root, config.parent.name) for config in sorted(root.glob("teams/*/config.json"))
+        ]
 
     def add_members(self, members: Iterable[Member]) -> None:
         """Create the team if need be. Fields and members that others wrote are kept."""
@@ -106,6 +115,37 @@ class TeamFolder:
             return MemberState(record["status"], record["conversation"], Usage(**record["usage"]))
         except (KeyError, TypeError) as error:
             raise StoreError(f"{path} is damaged: {error!r}.") from error
+
+    def turns(self, name: str) -> TurnFile:
+        """The conversation of a teammate that is driven by hand. A run keeps its own."""
+        return TurnFile(self.path / "turns" / f"{file_name(name)}.jsonl", self._masker)
+
+    @contextmanager
+    def driving(self, name: str) -> Iterator[None]:
+        """Be the only process that takes turns as this teammate."""
+        import filelock
+
+        path = self.path / "locks" / f"member-{file_name(name)}"
+        lock = filelock.FileLock(path, timeout=0, thread_local=False)
+        with writing(path):
+            try:
+                lock.acquire()
+            except filelock.Timeout:
+                raise TeamflowError(f"'{name}' of team {self.name} is already running.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def delete(self) -> None:
+        """Remove the team and its tasks, unless one of its members is running."""
+        with ExitStack() as drivers:
+            with suppress(StoreError):  # a damaged team can be deleted too
+                for member in self.members():
+                    drivers.enter_context(self.driving(member.name))
+            for folder in filter(Path.exists, (self.tasks, self.path)):
+                with writing(folder):
+                    shutil.rmtree(folder)
 
     def locked(self, path: Path) -> AbstractContextManager[None]:
         return locked(path, self.path / "locks")

@@ -1,0 +1,71 @@
+"""A task list that is edited by hand, and that Claude Code may be editing too."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from teamflow.errors import TeamflowError
+from teamflow.store.files import StoreError, read_json, write_json
+from teamflow.store.layout import RunFolder
+from teamflow.store.team_folder import TeamFolder
+
+Card = dict[str, Any]
+_FIELDS = {"id": str, "subject": str, "status": str, "blocks": list, "blockedBy": list}
+
+
+class TaskFiles:
+    def __init__(self, team: TeamFolder) -> None:
+        self._team = team
+
+    def read(self) -> dict[str, Card]:
+        """Every task by its id, oldest first."""
+        found = ((path.stem, _read(path)) for path in task_files(self._team.tasks))
+        return {number: card for number, card in found if card}
+
+    def editing(self) -> AbstractContextManager[None]:
+        """Hold the list's lock, which `create` and `change` need."""
+        if RunFolder(self._team.root).header.exists():
+            raise TeamflowError("Only a run's runner changes its tasks. Use `teamflow add`.")
+        return self._team.locked(self._team.tasks / ".lock")
+
+    def create(self, card: Card) -> str:
+        taken = [int(path.stem) for path in task_files(self._team.tasks)]
+        if (mark := self._team.tasks / ".highwatermark").exists():  # above any that was deleted
+            taken.append(int(read_json(mark)))
+        number = str(max(taken, default=0) + 1)
+        write_json(self._path(number), {"id": number, **card}, sync=True)
+        return number
+
+    def change(self, number: str, edit: Callable[[Card], Card]) -> None:
+        """Replace the fields that `edit` gives. Claude Code hides a task with a null in it."""
+        with self._team.locked(path := self._path(number)):
+            if card := _read(path):
+                changed = card | edit(card)
+                changed = {key: value for key, value in changed.items() if value is not None}
+                if changed != card:
+                    write_json(path, changed, sync=True)
+
+    def _path(self, number: str) -> Path:
+        return self._team.tasks / f"{number}.json"
+
+
+def task_files(folder: Path) -> Iterator[Path]:
+    numbered = (path for path in folder.glob("*.json") if path.stem.isdecimal())
+    return iter(sorted(numbered, key=lambda path: int(path.stem)))
+
+
+def _read(path: Path) -> Card | None:
+    try:
+        if not path.stat().st_size:  # Claude Code is creating it
+            return None
+    except FileNotFoundError:  # or has deleted it
+        return None
+    card = read_json(path)
+    if not isinstance(card, dict) or not all(
+        isinstance(card.get(name), kind) for name, kind in _FIELDS.items()
+    ):
+        raise StoreError(f"{path} is damaged: a task needs {', '.join(_FIELDS)}.")
+    return card
