@@ -3,11 +3,12 @@
 import codecs
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
+from teamflow import processes
 from teamflow.backends.contract import Activity, Brief, Emit, Readiness
 from teamflow.errors import AgentError, Fault
 from teamflow.processes import ProcessError, ProgramMissing
@@ -18,7 +19,7 @@ PROGRAM_KEYS: Mapping[str, Mapping[str, Any]] = {
     "command": {**_STRINGS, "minItems": 1, "description": "The program and its first arguments."},
     "args": {**_STRINGS, "description": "Arguments to add after teamflow's own."},
 }
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _TAIL_LINES = 20
 
 
@@ -36,7 +37,7 @@ def environment(config: BackendConfig, brief: Brief | None = None) -> dict[str, 
         # Otherwise a call to the team's tools, with its token, goes to the user's proxy.
         given = env.get("no_proxy") or env.get("NO_PROXY")
         if given != "*":
-            env["no_proxy"] = env["NO_PROXY"] = ",".join(filter(None, (given, *_LOOPBACK)))
+            env["no_proxy"] = env["NO_PROXY"] = ",".join(filter(None, (given, *LOOPBACK)))
     return env
 
 
@@ -58,6 +59,19 @@ def as_agent_errors() -> Iterator[None]:
     except ProcessError as error:
         fault = Fault.MISSING if isinstance(error, ProgramMissing) else Fault.FATAL
         raise AgentError(str(error), fault) from None
+
+
+@asynccontextmanager
+async def spawn(
+    argv: Sequence[str], brief: Brief, env: Mapping[str, str], emit: Emit
+) -> AsyncIterator[processes.Child]:
+    """A long-lived agent, with its stderr in the log."""
+    async with AsyncExitStack() as stack:
+        with as_agent_errors():  # not around the block, whose errors are the caller's own
+            child = await stack.enter_async_context(
+                processes.spawn(argv, cwd=brief.cwd, env=env, on_stderr=relay(emit, "log"))
+            )
+        yield child
 
 
 def relay(emit: Emit, kind: Literal["delta", "log"]) -> Callable[[bytes], None]:

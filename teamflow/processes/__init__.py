@@ -1,6 +1,6 @@
 """The only code that starts and ends a child process."""
 
-from teamflow.processes.child import Child, spawn
+from teamflow.processes.child import Child, LineSplitter, spawn
 from teamflow.processes.errors import ProcessError, ProgramMissing
 from teamflow.processes.nurseries import nursery
 from teamflow.processes.once import Finished, run
@@ -9,6 +9,7 @@ from teamflow.processes.supervision import hurry, supervised
 __all__ = [
     "Child",
     "Finished",
+    "LineSplitter",
     "ProcessError",
     "ProgramMissing",
     "hurry",

@@ -79,6 +79,10 @@ class Child:
     def close_stdin(self) -> None:
         self._process.write(b"", last=True)
 
+    def terminate(self) -> None:
+        """Ask it to stop now, ahead of the end of the block."""
+        self._process.terminate()
+
     async def wait(self) -> int:
         await self._ended.wait()
         assert self.exit_code is not None

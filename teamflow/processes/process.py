@@ -108,6 +108,10 @@ class Process:
             self._last_input = last
             self._flush()
 
+    def terminate(self) -> None:
+        if self.exit_code is None:
+            signal_group(self.pid, signal.SIGTERM)
+
     def pause_stdout(self) -> None:
         self._ignore(self._stdout)
 

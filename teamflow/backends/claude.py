@@ -1,0 +1,137 @@
+"""Claude Code: one long-lived process for each conversation."""
+
+import uuid
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any, ClassVar
+
+import trio
+
+from teamflow import processes
+from teamflow.backends import claude_launch, programs
+from teamflow.backends.claude_stream import Ended, Reply, Stream, Unfit
+from teamflow.backends.contract import Activity, Brief, Emit, Readiness, Session
+from teamflow.backends.fields import get, parse_object
+from teamflow.errors import AgentError, Fault
+from teamflow.teammates import BackendConfig, Capabilities
+
+_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+_INSTALL = "Install it with `npm install -g @anthropic-ai/claude-code`."
+_SIGN_IN = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
+_CARRY_ON = "A passing error cut you off. Carry on with the request above, and answer it in full."
+_STATUS_WAIT = 20.0
+_INTERRUPT_WAIT = 2.0
+
+
+class Claude:
+    capabilities: ClassVar = Capabilities(
+        options=frozenset(
+            {"model", "effort", "max_turns", "allow", "mcp", "can", "project_config"}
+        ),
+        access=frozenset({"read", "write", "full"}),
+        keys=programs.PROGRAM_KEYS,
+        file_tools=True,
+        resumes=True,
+    )
+
+    def __init__(self, config: BackendConfig) -> None:
+        self._config = config
+
+    async def check(self, *, sign_in: bool) -> Readiness:
+        found = programs.installed(self._config, "claude", advice=_INSTALL)
+        if found.state == "missing" or not sign_in:
+            return found
+        env = programs.environment(self._config)
+        if key := next(filter(env.get, _KEYS), None):
+            return Readiness("ready", key)
+        argv = [*programs.command(self._config, "claude"), "auth", "status"]
+        with trio.move_on_after(_STATUS_WAIT):
+            try:
+                # Away from any checkout, whose settings could name a key helper to run.
+                finished = await processes.run(argv, cwd="/", env=env)
+            except processes.ProcessError as error:
+                return Readiness("missing", str(error))
+            status = parse_object(finished.stdout)
+            if get(status, bool, "loggedIn"):
+                return Readiness("ready", f"signed in ({get(status, str, 'authMethod')})")
+        return Readiness("signed out", _SIGN_IN)
+
+    @asynccontextmanager
+    async def open(self, brief: Brief, emit: Emit) -> AsyncIterator[Session]:
+        env = claude_launch.environment(self._config, brief)
+        with claude_launch.command_line(self._config, brief) as argv:
+            async with programs.spawn(argv, brief, env, emit) as child:
+                session = _Session(child, brief, emit)
+                yield session
+                session.note_late_failure()
+
+
+class _Session:
+    def __init__(self, child: processes.Child, brief: Brief, emit: Emit) -> None:
+        self._child, self._emit = child, emit
+        self._stream = Stream(brief.resume, brief.mcp, grants_all=brief.access == "full")
+        self._abandoned = False
+        self._answered = False
+        self._unanswered: str | None = None
+
+    @property
+    def id(self) -> str | None:
+        return self._stream.session_id
+
+    @property
+    def alive(self) -> bool:
+        return self._child.alive and not self._abandoned
+
+    async def turn(self, prompt: str, schema: Mapping[str, Any] | None = None) -> str:
+        # Its --json-schema binds every turn of a process, so the prompt alone carries `schema`.
+        # A prompt that failed is still in the conversation: a retry would pay for it twice.
+        text = _CARRY_ON if prompt == self._unanswered else prompt
+        self._answered, self._unanswered = False, None
+        await self._child.send(self._stream.ask(text, str(uuid.uuid4())))
+        try:
+            outcome = await self._read_to_end()
+        except BaseException:
+            await self._interrupt()
+            raise
+        if isinstance(outcome, str):
+            self._answered = True
+            return outcome
+        if outcome.fault is Fault.LOST:
+            self._abandon()
+        elif outcome.fault is Fault.PASSING and self._stream.api_failed:
+            self._unanswered = prompt
+        raise outcome
+
+    def note_late_failure(self) -> None:
+        if self._answered and (code := self._child.exit_code):
+            message = programs.exit_message("Claude Code", code, self._child.stderr)
+            self._emit(Activity("notice", f"Its answer is kept, but afterwards {message}"))
+
+    async def _read_to_end(self) -> str | AgentError:
+        with programs.as_agent_errors():
+            async for line in self._child.lines():
+                for event in self._stream.receive(line):
+                    match event:
+                        case Ended(outcome):
+                            return outcome
+                        case Unfit(error):
+                            self._abandon()
+                            return error
+                        case Reply(reply):
+                            self._child.send_nowait(reply)
+                        case _:
+                            self._emit(event)
+        message = programs.exit_message("Claude Code", self._child.exit_code, self._child.stderr)
+        return AgentError(message, Fault.PASSING)
+
+    async def _interrupt(self) -> None:
+        """Stop the turn, and read on to its end to learn what it spent."""
+        self._child.send_nowait(self._stream.interrupt())
+        with trio.move_on_after(_INTERRUPT_WAIT, shield=True), suppress(AgentError):
+            await self._read_to_end()
+            return
+        self._abandon()
+
+    def _abandon(self) -> None:
+        self._abandoned = True
+        self._child.terminate()

@@ -1,0 +1,20 @@
+"""What every model API's refusals have in common."""
+
+from teamflow.errors import Fault
+
+# A wait longer than this is a spent quota, whatever the provider calls it.
+LONGEST_WAIT = 300.0
+
+_BY_STATUS = {
+    401: Fault.SIGN_IN,
+    402: Fault.QUOTA,
+    403: Fault.SIGN_IN,
+    408: Fault.PASSING,
+    409: Fault.PASSING,
+    413: Fault.TOO_LARGE,
+    429: Fault.PASSING,
+}
+
+
+def fault_of_status(status: int) -> Fault:
+    return _BY_STATUS.get(status, Fault.PASSING if status >= 500 else Fault.FATAL)

@@ -1,0 +1,123 @@
+"""The chat completions protocol: bytes in, an answer or an error out. It knows no sockets."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from teamflow.backends.contract import Spent
+from teamflow.backends.failures import LONGEST_WAIT, fault_of_status
+from teamflow.backends.fields import Json, get, parse_object
+from teamflow.errors import AgentError, Fault
+from teamflow.processes import LineSplitter
+from teamflow.results import Usage
+
+_LARGEST_MB = 64
+_FAULTS = {  # by an error's `code` or `type`
+    "insufficient_quota": Fault.QUOTA,
+    "billing_hard_limit_reached": Fault.QUOTA,
+    "invalid_api_key": Fault.SIGN_IN,
+    "context_length_exceeded": Fault.TOO_LARGE,
+    "exceed_context_size_error": Fault.TOO_LARGE,  # llama.cpp
+}
+_UNFINISHED = {
+    "length": "The answer was cut off at the model's limit on tokens.",
+    "content_filter": "The provider's content filter withheld the answer.",
+}
+
+
+class Completion:
+    """One response, as server-sent events or, from a server that doesn't stream, as one object."""
+
+    def __init__(self, model: str | None) -> None:
+        self.done = False
+        self._model = model
+        self._splitter = LineSplitter()
+        self._other_lines = bytearray()
+        self._pieces: list[str] = []
+        self._size = 0
+        self._refusal = ""
+        self._finish_reason = ""
+        self._usage: Json = {}
+        self._error: AgentError | None = None
+
+    def feed(self, data: bytes) -> Iterator[str]:
+        """The new pieces of the answer."""
+        for line in self._splitter.feed(data):
+            if not line.startswith(b"data:"):
+                self._other_lines += line.strip()
+            elif line[5:].strip() == b"[DONE]":
+                self.done = True
+            else:
+                yield from self._take(parse_object(line[5:].decode(errors="replace")), "delta")
+        held = self._size + len(self._splitter.rest) + len(self._other_lines)
+        if held > _LARGEST_MB * 1024 * 1024:
+            self._error = AgentError(f"The answer is over the limit of {_LARGEST_MB} MB.")
+            self.done = True
+
+    def end(self) -> Iterator[str]:
+        yield from self.feed(b"\n")
+        yield from self._take(parse_object(bytes(self._other_lines)), "message")
+
+    @property
+    def spent(self) -> Spent | None:
+        if not self._usage:
+            return None
+        used = self._usage
+        usage = Usage(
+            get(used, int, "prompt_tokens"),
+            get(used, int, "completion_tokens"),
+            get(used, float, "cost") or None,  # gateways add it
+        )
+        return Spent(usage, self._model, get(used, int, "prompt_tokens_details", "cached_tokens"))
+
+    def answer(self) -> str:
+        if self._error:
+            raise self._error
+        if self._refusal:
+            raise AgentError(f"The model refused: {self._refusal}", Fault.BAD_ANSWER)
+        if self._finish_reason in _UNFINISHED:
+            raise AgentError(_UNFINISHED[self._finish_reason], Fault.BAD_ANSWER)
+        if self._finish_reason == "error" or not (self._finish_reason or self.done):
+            raise AgentError("The response ended before the answer did.", Fault.PASSING)
+        if not (text := "".join(self._pieces)).strip():
+            raise AgentError("The model's answer was empty.", Fault.PASSING)
+        return text
+
+    def _take(self, chunk: Json | None, part: str) -> Iterator[str]:
+        if chunk and chunk.get("error"):  # after a status of 200 has gone out
+            self._error = _failure(chunk, get(chunk, int, "error", "code") or 500, "")
+        self._model = get(chunk, str, "model") or self._model
+        self._usage = get(chunk, dict, "usage") or self._usage
+        for choice in get(chunk, list, "choices")[:1]:
+            self._finish_reason = get(choice, str, "finish_reason") or self._finish_reason
+            self._refusal += get(choice, str, part, "refusal")
+            if piece := get(choice, str, part, "content"):
+                self._pieces.append(piece)
+                self._size += len(piece)
+                yield piece
+
+
+def refusal(status: int, headers: Mapping[str, str], body: bytes) -> AgentError:
+    text = " ".join(body.decode(errors="replace").split())[:500]
+    error = _failure(parse_object(body), status, text)
+    error.retry_after = _retry_after(headers.get("retry-after", ""))
+    if status == 429 and (error.retry_after or 0) > LONGEST_WAIT:
+        error.fault = Fault.QUOTA
+    return error
+
+
+def _failure(body: Json | None, status: int, otherwise: str) -> AgentError:
+    message = get(body, str, "error", "message") or get(body, str, "error") or otherwise
+    names = (get(body, str, "error", key) for key in ("code", "type"))
+    fault = next((_FAULTS[name] for name in names if name in _FAULTS), fault_of_status(status))
+    return AgentError(f"HTTP {status}: {message}".rstrip(": "), fault)
+
+
+def _retry_after(value: str) -> float | None:
+    from email.utils import parsedate_to_datetime
+
+    with suppress(ValueError):
+        return max(0.0, float(value))
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    return None
