@@ -1,0 +1,1 @@
+"""Diffs, findings, merging and publishing."""
