@@ -30,10 +30,10 @@ class StoredRun:
 
     def refresh(self) -> list[dict[str, Any]]:
         """Catch up with the folder, and return the events that are new."""
-        self.header = Header.read(self.folder)
+        self.header = self._read_header()
         self._live = self.header.outcome is None and self.folder.is_live()
         if self.header.outcome is None and not self._live:
-            self.header = Header.read(self.folder)  # it may have ended in between
+            self.header = self._read_header()  # it may have ended in between
         events = self._event_lines.read_new()
         for event in events:
             self._take_event(event)
@@ -100,6 +100,9 @@ class StoredRun:
             "mocked": self.header.mocked,
             "tasks": {task.id: _public(task) for task in self.tasks.values()},
         }
+
+    def _read_header(self) -> Header:
+        return Header.read(self.folder)
 
     def _take_event(self, event: dict[str, Any]) -> None:
         match event.get("type"):

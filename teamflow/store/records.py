@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import MISSING, asdict, dataclass, field, fields
+from types import NoneType
 from typing import Any
 
 from teamflow.results import Outcome, RunStatus, Status, TaskResult, Usage
@@ -26,6 +27,23 @@ _DEFAULTS = {
     item.name: item.default_factory() if item.default_factory is not MISSING else item.default
     for item in fields(TaskResult)
 }
+_NUMBER, _TEXT = (int, float, NoneType), (str, NoneType)
+# Of the fields that readers compute with. JSON can be damaged and still parse.
+_TYPES: dict[str, type | tuple[type, ...]] = {
+    **dict.fromkeys(("id", "kind", "name"), str),
+    **dict.fromkeys(("parent", "error", "verdict", "question", "teammate", "uses"), _TEXT),
+    **dict.fromkeys(("started", "ended", "seconds", "cost_usd"), _NUMBER),
+    **dict.fromkeys(("attempts", "sitting", "input_tokens", "output_tokens"), int),
+    **dict.fromkeys(("needs", "reasons", "gaps", "findings"), list),
+    **dict.fromkeys(("inputs", "tasks", "details"), dict),
+}
+
+
+def _checked(record: dict[str, Any]) -> dict[str, Any]:
+    for name, value in record.items():
+        if not isinstance(value, _TYPES.get(name, object)):
+            raise TypeError(f"`{name}` is of the wrong type")
+    return record
 
 
 @dataclass
@@ -62,8 +80,9 @@ class Header:
                     f"{FORMAT}: upgrade teamflow."
                 )
             if outcome := record.get("outcome"):
-                record["outcome"] = Outcome(**outcome | {"status": RunStatus(outcome["status"])})
-            return cls(**record)
+                status = RunStatus(_checked(outcome)["status"])
+                record["outcome"] = Outcome(**outcome | {"status": status})
+            return cls(**_checked(record))
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise StoreError(f"{folder.header} is damaged: {error!r}.") from error
 
@@ -104,10 +123,8 @@ def from_record(record: dict[str, Any], folder: RunFolder) -> TaskResult:
         values = {name: value for name, value in record.items() if name in _DEFAULTS}
         for name, file in record.get("files", {}).items():
             values[name] = read_json(folder.large_values / file.replace("/", ""))
-        if not isinstance(values["id"], str):
-            raise TypeError("its id isn't text")
         values["status"] = Status(values.get("status", Status.PENDING))
-        values["usage"] = Usage(**values.get("usage", {}))
-        return TaskResult(**values)
+        values["usage"] = Usage(**_checked(values.get("usage", {})))
+        return TaskResult(**_checked(values))
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise StoreError(f"the record of {record.get('id')!r} is damaged: {error!r}") from error
