@@ -15,7 +15,6 @@ from teamflow.backends.fields import get, parse_object
 from teamflow.errors import AgentError, Fault
 from teamflow.teammates import BackendConfig, Capabilities
 
-_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 _INSTALL = "Install it with `npm install -g @anthropic-ai/claude-code`."
 _SIGN_IN = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
 _CARRY_ON = "A passing error cut you off. Carry on with the request above, and answer it in full."
@@ -42,7 +41,7 @@ class Claude:
         if found.state == "missing" or not sign_in:
             return found
         env = programs.environment(self._config)
-        if key := next(filter(env.get, _KEYS), None):
+        if key := next(filter(env.get, claude_launch.KEYS), None):
             return Readiness("ready", key)
         argv = [*programs.command(self._config, "claude"), "auth", "status"]
         with trio.move_on_after(_STATUS_WAIT):
@@ -58,8 +57,7 @@ class Claude:
 
     @asynccontextmanager
     async def open(self, brief: Brief, emit: Emit) -> AsyncIterator[Session]:
-        env = claude_launch.environment(self._config, brief)
-        with claude_launch.command_line(self._config, brief) as argv:
+        with claude_launch.prepared(self._config, brief) as (argv, env):
             async with programs.spawn(argv, brief, env, emit) as child:
                 session = _Session(child, brief, emit)
                 yield session

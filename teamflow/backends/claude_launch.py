@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from teamflow.backends import programs
 from teamflow.backends.claude_instructions import instructions
@@ -13,6 +14,7 @@ from teamflow.backends.fields import Json, get, parse_object
 from teamflow.errors import AgentError, suggest
 from teamflow.teammates import BackendConfig, McpServer
 
+KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 _PROTOCOL = (
     *("-p", "--input-format", "stream-json", "--output-format", "stream-json"),
     *("--verbose", "--include-partial-messages"),
@@ -29,32 +31,30 @@ _WRITING = ("Edit", "Write", "NotebookEdit")
 _FOR_PEOPLE = "AskUserQuestion,EnterPlanMode,ExitPlanMode"
 
 
-def environment(config: BackendConfig, brief: Brief) -> dict[str, str]:
-    return _DEFAULTS | programs.environment(config, brief)
-
-
 @contextmanager
-def command_line(config: BackendConfig, brief: Brief) -> Iterator[list[str]]:
-    """The files that it names last as long as the block."""
-    flags = [*_PROTOCOL, *_choices(config, brief), *_permissions(brief, environment(config, brief))]
+def prepared(config: BackendConfig, brief: Brief) -> Iterator[tuple[list[str], dict[str, str]]]:
+    """The command line and the environment. The files that they name last as long as the block."""
+    env = _DEFAULTS | programs.environment(config, brief)
+    flags = [*_PROTOCOL, *_choices(config, brief), *_permissions(brief, env)]
     role = brief.role
     if not brief.project_config:
         flags += ["--setting-sources=user", "--strict-mcp-config"]
         role = "\n\n".join(filter(None, (instructions(brief.cwd), role)))
-    role_file = brief.scratch.absolute() / "claude-role.md"
-    mcp_file = brief.scratch.absolute() / "claude-mcp.json"
-    try:
+    brief.scratch.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=brief.scratch.absolute(), ignore_cleanup_errors=True) as private:
+
+        def file(name: str, text: str) -> str:
+            Path(private, name).write_text(text, encoding="utf-8", errors="replace")
+            return str(Path(private, name))
+
         if role:
-            _write_private(role_file, role)
-            flags += ["--append-system-prompt-file", str(role_file)]
+            flags += ["--append-system-prompt-file", file("role.md", role)]
         if brief.mcp:  # in a file, as anybody on the machine can read a command line
             servers = {name: _server(server) for name, server in brief.mcp.items()}
-            _write_private(mcp_file, json.dumps({"mcpServers": servers}))
-            flags += ["--mcp-config", str(mcp_file)]
-        yield [*programs.command(config, "claude"), *flags, *config.options.get("args", ())]
-    finally:
-        role_file.unlink(missing_ok=True)
-        mcp_file.unlink(missing_ok=True)
+            flags += ["--mcp-config", file("mcp.json", json.dumps({"mcpServers": servers}))]
+        if brief.access != "full":  # its shell runs this before each command
+            env.setdefault("CLAUDE_ENV_FILE", file("env.sh", f"unset {' '.join(KEYS)}\n"))
+        yield [*programs.command(config, "claude"), *flags, *config.options.get("args", ())], env
 
 
 def _choices(config: BackendConfig, brief: Brief) -> list[str]:
@@ -124,10 +124,5 @@ def _server(server: McpServer) -> Json:
     entry: Json = {"alwaysLoad": True}  # or its tools are hidden behind a search
     if server.url:
         return entry | {"type": "http", "url": server.url, "headers": dict(server.headers)}
-    return entry | {"command": server.command, "args": server.args, "env": dict(server.env)}
-
-
-def _write_private(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch(mode=0o600)
-    path.write_text(text, encoding="utf-8", errors="replace")
+    env = {**dict.fromkeys(KEYS, ""), **server.env}  # or it would inherit Claude Code's key
+    return entry | {"command": server.command, "args": server.args, "env": env}

@@ -1,0 +1,102 @@
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from teamflow.backends import Fault, registry
+from teamflow.backends.registry import CAPABILITIES, backend_class
+from teamflow.errors import TeamflowError
+from tests.backends.driving import driver, failure
+from tests.support.model import Refuse, steps
+
+MANUAL = Path(__file__).parents[2] / "docs/backends.md"
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """A folder of installed packages."""
+    (site := tmp_path / "site").mkdir()
+    monkeypatch.syspath_prepend(site)
+    registry._plug_ins.cache_clear()
+    yield site
+    registry._plug_ins.cache_clear()
+
+
+@pytest.fixture
+def example(site, tmp_path, api):
+    """The manual's plug-in, built into a wheel and installed."""
+    files = re.findall(r"```(?:toml|python)\n# (\S+)\n(.*?)```", MANUAL.read_text(), re.DOTALL)
+    (source := tmp_path / "source").mkdir()
+    for name, text in files:
+        assert text.count("\n") < 50
+        (source / name).write_text(text)
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel"]
+    subprocess.run(build, cwd=source, check=True, capture_output=True)
+    with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
+        wheel.extractall(site)
+    os.environ.update(ANTHROPIC_BASE_URL=api.url, ANTHROPIC_API_KEY="dummy", PYTHONPATH=str(site))
+
+
+async def test_the_manuals_plug_in_holds_a_conversation(example, api, tmp_path):
+    assert "messages" in list(CAPABILITIES) and CAPABILITIES["messages"].options == {"model"}
+    agent = driver("messages", tmp_path, model="small")
+    assert (await agent.backend.check(sign_in=True)).state == "ready"
+    api.script = lambda request: request.prompt.upper()
+    async with agent.open(role="You shout.") as session:
+        assert [await session.turn(prompt) for prompt in ("one", "two")] == ["ONE", "TWO"]
+        api.script = steps(Refuse(529))
+        assert (await failure(session.turn("three"))).fault is Fault.PASSING
+    assert "ONE" in api.requests[1].text and api.requests[1].system == "You shout."
+    assert agent.usage.output_tokens == 40
+
+
+def test_the_manuals_table_of_options_is_true():
+    rows = re.search(r"^\| \| `claude`.*?\n\n", MANUAL.read_text(), re.DOTALL | re.MULTILINE)[0]
+    header, _, *table = (row.split("|")[1:-1] for row in rows.strip().split("\n"))
+    for column, name in enumerate(header[1:], 1):
+        can = CAPABILITIES[name.strip(" `")]
+        listed = {key for row in table if row[column].strip() for key in row[0].split("`")[1::2]}
+        assert listed == can.options | {f"access: {level}" for level in can.access - {"read"}}
+
+
+@pytest.mark.parametrize(
+    ("target", "words"),
+    [
+        ("absent:Backend", "'odd' .absent:Backend. failed to load: ModuleNotFoundError"),
+        ("json:JSONDecoder", "is not a backend: it lacks check, open, capabilities"),
+    ],
+)
+def test_a_broken_plug_in_is_named_and_harms_no_other_type(site, target, words):
+    (info := site / "odd-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: odd\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(f"[teamflow.backends]\nodd={target}\nclaude={target}\n")
+    assert "odd" in CAPABILITIES and list(CAPABILITIES).count("claude") == 1
+    assert backend_class("claude").__module__ == "teamflow.backends.claude"
+    with pytest.raises(TeamflowError, match=words):
+        CAPABILITIES["odd"]
+
+
+def test_an_unknown_type_gets_the_nearest():
+    assert CAPABILITIES.get("cluade") is None
+    with pytest.raises(
+        TeamflowError, match=r"Unknown backend type 'cluade'\. Did you mean 'claude'"
+    ):
+        backend_class("cluade")
+
+
+def test_built_in_types_import_nothing_slow():
+    script = """
+import sys
+import teamflow.backends.prices
+from teamflow.backends.registry import CAPABILITIES
+CAPABILITIES["auto"]
+assert "trio" not in sys.modules
+for name in ("claude", "codex", "gemini", "acp", "command", "openai"):
+    CAPABILITIES[name]
+assert not {"httpx", "genai_prices", "psutil", "mcp", "importlib.metadata"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
