@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from teamflow.errors import TeamflowError
-from teamflow.recipe.schemas import Schema, complaints, types_of
+from teamflow.recipe.complaints import complaints
+from teamflow.recipe.schemas import Schema, types_of
 from teamflow.recipe.templates import is_template
 
 
@@ -29,7 +30,7 @@ def normalised(mapping: Any, schema: Schema, *, templates: bool = False) -> Any:
     """Single values as lists where lists are taken, and without optional keys that are null."""
     if not isinstance(mapping, Mapping):
         return {} if mapping is None else mapping
-    result = {}
+    result: dict[str, Any] = {}
     for key, value in mapping.items():
         part = schema.get("properties", {}).get(key)
         types = types_of(part)

@@ -1,4 +1,4 @@
-"""A YAML file that a user wrote: its data, checked against a schema, and the place of each value."""
+"""A YAML file that a user wrote: its data, checked by a schema, and the place of each value."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from teamflow.errors import TeamflowError
+from teamflow.recipe.complaints import complaints
 from teamflow.recipe.nodes import Node, YamlError, compose, lines_of
 from teamflow.recipe.problems import Problem, RecipeError
 from teamflow.recipe.scalars import to_data
-from teamflow.recipe.schemas import Schema, complaints, linked
+from teamflow.recipe.schemas import Schema, linked
 from teamflow.recipe.templates import is_template
 from teamflow.recipe.values import Where
 

@@ -86,7 +86,7 @@ class _Composer:
     def _node(self, event: Any, depth: int) -> Node:
         node = Node(None, event.start_mark.line + 1, event.start_mark.column + 1)
         if type(event) is yaml.AliasEvent:
-            return self._alias(event.anchor, node, depth)
+            return self._alias(str(event.anchor), node, depth)
         if event.anchor is None:
             self._fill(node, event, depth)
             return node
@@ -103,7 +103,8 @@ class _Composer:
             self._report(node, f"YAML takes a leading ! for a tag, and drops it. {_QUOTE}")
         if type(event) is yaml.ScalarEvent:
             node.value, node.style = event.value, event.style or ("'" if event.tag else "")
-            node.end = event.end_mark.line + 1, event.end_mark.column + 1
+            end: Any = event.end_mark
+            node.end = end.line + 1, end.column + 1
             self._count(node, 1, len(event.value), depth)
             return
         self._count(node, 1, 0, depth + 1)

@@ -2,10 +2,6 @@
 
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError
-from jsonschema.exceptions import best_match
-from jsonschema.validators import validator_for
-
 from teamflow.errors import TeamflowError, suggest
 from teamflow.recipe.documents import Document
 from teamflow.recipe.model import OutputType
@@ -14,10 +10,15 @@ from teamflow.recipe.reading import Reading
 from teamflow.recipe.schemas import linked
 from teamflow.recipe.values import TYPE_WORDS, Where, as_text, listed, shortened
 
-_NAMED = {kind: OutputType(kind) for kind in ("text", "json", "findings")}  # type: ignore[arg-type]
+_NAMED = {kind: OutputType(kind) for kind in ("text", "json", "findings")}
 _UNKNOWN = _NAMED["json"]
 _KEYWORDS = {
-    *Draft202012Validator.VALIDATORS,
+    *("type", "enum", "const", "format", "not", "allOf", "anyOf", "oneOf", "if"),
+    *("properties", "patternProperties", "additionalProperties", "unevaluatedProperties"),
+    *("required", "propertyNames", "minProperties", "maxProperties", "dependentRequired"),
+    *("items", "prefixItems", "unevaluatedItems", "contains", "minItems", "maxItems"),
+    *("uniqueItems", "pattern", "minLength", "maxLength", "multipleOf", "dependentSchemas"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
     *("then", "else", "minContains", "maxContains", "definitions", "dependencies"),
     *("title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly"),
     *("contentEncoding", "contentMediaType", "contentSchema", "additionalItems"),
@@ -25,11 +26,12 @@ _KEYWORDS = {
 # Where a schema holds text, so that `required: [404]` and `description: 1.10` stay as typed.
 _TEXT = {"type": "string"}
 _SCHEMA: dict[str, Any] = {}
+_TEXTS, _BY_NAME = {"type": "array", "items": _TEXT}, {"additionalProperties": _SCHEMA}
 _SCHEMA["items"] = _SCHEMA
 _SCHEMA["properties"] = {
     **dict.fromkeys(("title", "description", "pattern"), _TEXT),
-    **dict.fromkeys(("required", "type"), {"type": "array", "items": _TEXT}),  # noqa: RUF024
-    **dict.fromkeys(("properties", "$defs"), {"additionalProperties": _SCHEMA}),  # noqa: RUF024
+    **dict.fromkeys(("required", "type"), _TEXTS),
+    **dict.fromkeys(("properties", "$defs"), _BY_NAME),
     **dict.fromkeys(("items", "additionalProperties", "anyOf", "oneOf", "allOf"), _SCHEMA),
 }
 
@@ -76,18 +78,22 @@ def _from_document(document: Document, where: Where) -> OutputType:
 
 
 def _faults(schema: dict[str, Any]) -> list[tuple[Where, str]]:
+    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema.validators import validator_for
+
     if found := _slips(schema, ()):
         return found
     try:
         # Fields are looked up in it by the rules of today's draft, whichever it names.
         Draft202012Validator.check_schema(schema)
-        validator_for(schema, default=Draft202012Validator).check_schema(schema)
+        if "$schema" in schema:
+            validator_for(schema, default=Draft202012Validator).check_schema(schema)
         linked(schema)
     except SchemaError as error:
-        cause = best_match([error])
+        cause = error.context[0] if error.context else error
         message = f"This is not valid JSON Schema: {shortened(cause.message, 200)}."
         return [(tuple(cause.absolute_path), message)]
-    except TeamflowError as error:
+    except (TeamflowError, ValueError) as error:  # ValueError: a `$schema` that is no address
         return [((), str(error))]
     except (RecursionError, OverflowError):
         return [((), "This schema is too deeply nested or too large to be checked.")]

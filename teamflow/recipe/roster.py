@@ -7,8 +7,9 @@ from typing import Any
 
 from teamflow.errors import TeamflowError, suggest
 from teamflow.recipe.arguments import normalised
+from teamflow.recipe.complaints import complaints
 from teamflow.recipe.model import Catalog, Recipe
-from teamflow.recipe.schemas import Schema, complaints
+from teamflow.recipe.schemas import Schema
 from teamflow.recipe.templates import Template
 from teamflow.recipe.values import TemplateError, as_text, listed
 from teamflow.teammates import BackendConfig, Capabilities, McpServer, Teammate

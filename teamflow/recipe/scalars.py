@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Mapping
 from typing import Any
 
 from teamflow.recipe.nodes import Node
@@ -45,20 +44,22 @@ def to_data(node: Node, schema: Any, *, named: bool = True) -> Any:
 
 
 def _entry(key: str, node: Node, schema: Any) -> Any:
-    if not schema or not isinstance(schema, Mapping):
+    if not schema or not isinstance(schema, dict):
         return to_data(node, None)
-    if key in (properties := schema.get("properties") or _first(schema, "properties") or ()):
+    if key in (properties := _first(schema, "properties") or {}):
         return to_data(node, properties[key])
     return to_data(node, _first(schema, "additionalProperties"), named=False)
 
 
 def _first(schema: Any, keyword: str) -> Any:
+    if isinstance(schema, dict) and keyword in schema:
+        return schema[keyword]
     return next((branch[keyword] for branch in branches(schema) if keyword in branch), None)
 
 
 def _is_text(value: Any, schema: Any) -> bool:
     types = types_of(schema)
-    if types == {"array"}:  # one value in place of a list of them
+    if types == frozenset({"array"}):  # one value in place of a list of them
         types = types_of(schema := _first(schema, "items"))
     if not types or "string" not in types:
         return False

@@ -1,36 +1,29 @@
-"""JSON Schemas: following their references, and wording what they refuse."""
+"""JSON Schemas: following their references, and reading what types they admit."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
 
-from jsonschema import Draft202012Validator, ValidationError
-from jsonschema.exceptions import best_match
-
-from teamflow.errors import TeamflowError, suggest
-from teamflow.recipe.values import TYPE_WORDS, Where, as_text, described, listed, shortened
+from teamflow.errors import TeamflowError
+from teamflow.recipe.values import TYPE_WORDS, listed
 
 Schema = Mapping[str, Any]
 
+_TYPES = {
+    str: "string",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    type(None): "null",
+    list: "array",
+    tuple: "array",
+}
 _DATA_KEYWORDS = frozenset({"const", "default", "enum", "examples"})
 _MAPS_OF_SCHEMAS = frozenset({"properties", "patternProperties", "$defs", "definitions"})
-# What other tools call our keys.
-_SYNONYMS = {
-    "needs": ("depends_on", "dependsOn", "depends", "after", "blockedBy", "requires"),
-    "when": ("if", "condition"),
-    "teammate": ("agent", "owner"),
-    "teammates": ("agents", "team"),
-    "run": ("script", "command", "shell"),
-    "tasks": ("steps", "jobs"),
-    "prompt": ("role", "system", "instructions"),
-    "for_each": ("matrix", "loop"),
-}
-_OUR_KEY = {theirs: ours for ours, others in _SYNONYMS.items() for theirs in others}
-_TEAMMATE_KEYS = ("backend", "model", "effort", "max_turns", "access", "allow", "mcp", "can")
 
 
 def linked(schema: Schema) -> dict[str, Any]:
@@ -74,7 +67,7 @@ def _target(root: dict[str, Any], reference: str) -> Any:
     try:
         target = reduce(lambda at, s: at[int(s) if isinstance(at, list) else s], steps, root)
     except (LookupError, TypeError, ValueError):
-        target = None  # type: ignore[assignment]
+        target = None
     if not isinstance(target, dict | bool):
         raise TeamflowError(f"The $ref '{reference}' leads to no schema.")
     return target
@@ -94,10 +87,7 @@ def _link(holder: Any, targets: dict[int, Any], linking: set[int]) -> None:
 
 
 def type_of(value: Any) -> str:
-    for kind, name in ((str, "string"), (bool, "boolean"), (int, "integer"), (float, "number")):
-        if isinstance(value, kind):
-            return name
-    return "null" if value is None else "array" if isinstance(value, list) else "object"
+    return _TYPES.get(type(value), "object")
 
 
 def branches(schema: Any) -> list[Schema]:
@@ -127,102 +117,70 @@ def type_words(types: frozenset[str]) -> str:
     return " or ".join(words for name, words in TYPE_WORDS.items() if name in shown)
 
 
-class Complaint(NamedTuple):
-    where: Where
-    message: str
-    value: Any
-    about_key: bool = False
-    lacking: bool = False  # a required key
+_ANNOTATIONS = frozenset(
+    {"description", "title", "default", "examples", "$comment", "$defs", "$schema"}
+    | {"patternErrorMessage", "x-text", "x-expression", "then", "else", "patternProperties"}
+)
 
 
-def complaints(value: Any, schema: Schema, label: str) -> Iterator[Complaint]:
-    """All that `schema` has against `value`, which messages call `label`."""
-    for error in Draft202012Validator(schema).iter_errors(value):
-        yield from _worded(best_match([error]) if error.context else error, label)
+def plainly_valid(value: Any, schema: Any) -> bool:
+    """True only if jsonschema would find nothing, which takes it ten times as long to say."""
+    if not isinstance(schema, dict):
+        return schema is True
+    kind = type_of(value)
+    if kind == "object" and not _entries_valid(value, schema):
+        return False
+    for keyword, rule in schema.items():
+        if keyword not in _ANNOTATIONS and not _keeps(value, kind, keyword, rule, schema):
+            return False
+    return True
 
 
-def _worded(error: ValidationError, label: str) -> Iterator[Complaint]:
-    where: Where = tuple(error.absolute_path)
-    value: Any = error.instance
-    schema: Any = error.schema
-    if "propertyNames" in error.schema_path and isinstance(value, str):
-        rule = _broken_rule(error).replace("{}", "A name", 1)
-        yield Complaint((*where, value), f"'{shortened(value)}' is no name. {rule}", None, True)
-    elif error.validator == "additionalProperties":
-        for key in _unknown_keys(value, schema):
-            yield Complaint((*where, key), _unknown_key(key, value, schema), None, True)
-    else:
-        keys = [part for part in where if isinstance(part, str)]
-        subject = f"'{keys[-1]}'" if keys else label
-        if where and isinstance(where[-1], int):
-            subject = f"Each item of {subject}"
-        message = _broken_rule(error).replace("{}", subject, 1)
-        yield Complaint(where, message, value, lacking=error.validator == "required")
+def _entries_valid(mapping: Mapping[str, Any], schema: Schema) -> bool:
+    named, others = schema.get("properties", {}), schema.get("additionalProperties", True)
+    patterns = schema.get("patternProperties", {})
+    for key, value in mapping.items():
+        parts = [part for pattern, part in patterns.items() if re.search(pattern, key)]
+        if key in named or not parts:
+            parts.append(named.get(key, others))
+        for part in parts:
+            if not plainly_valid(value, part):
+                return False
+    return True
 
 
-def _unknown_keys(value: Mapping[str, Any], schema: Schema) -> list[str]:
-    return [
-        key
-        for key in value
-        if key not in schema.get("properties", ())
-        and not any(re.search(pattern, key) for pattern in schema.get("patternProperties", ()))
-    ]
-
-
-def _unknown_key(key: str, mapping: Mapping[str, Any], schema: Schema) -> str:
-    known = schema.get("properties", {})
-    if _OUR_KEY.get(key) in known:
-        hint = f"Did you mean '{_OUR_KEY[key]}'?"
-    elif key in _TEAMMATE_KEYS and "teammate" in known:
-        hint = "It belongs on a teammate, under 'teammates'."
-    elif mapping[key] is None and ":" in key:
-        hint = "Put a space after the colon."
-    elif mapping[key] is None and " " in key:
-        hint = "Inside { } a comma ends a value: quote the text that it belongs to."
-    else:
-        hint = suggest(key, known)
-    return f"Unknown key '{shortened(key)}'. {hint}"
-
-
-def _broken_rule(error: ValidationError) -> str:
-    """A sentence with `{}` for its subject."""
-    value: Any = error.instance
-    rule: Any = error.validator_value
-    schema: Any = error.schema
-    match error.validator:
-        case "type" | "enum" if value is None:
-            return "{} has no value. Give it one, or remove it."
+def _keeps(value: Any, kind: str, keyword: str, rule: Any, schema: Schema) -> bool:
+    """False too for a keyword that isn't known here."""
+    match keyword:
         case "type":
-            return _wrong_type(value, schema)
-        case "enum":
-            choices = [as_text(choice) for choice in rule]
-            return f"{{}} can't be {described(value)}. {suggest(as_text(value), choices)}"
-        case "required":
-            missing = " and ".join(f"'{key}'" for key in rule if key not in value)
-            return f"{{}} needs {missing}."
-        case "minLength" | "minItems" | "minProperties" if rule == 1:
-            return "{} is empty."
+            admitted = listed(rule)
+            return kind in admitted or (kind == "integer" and "number" in admitted)
+        case "properties" | "additionalProperties":
+            return True
+        case "minLength" | "minItems":
+            return kind != ("string" if keyword == "minLength" else "array") or len(value) >= rule
         case "maxLength":
-            return f"{{}} has {rule} characters at most."
-        case "minimum" | "maximum" | "exclusiveMinimum":
-            bound = {"minimum": "at least", "maximum": "at most"}.get(error.validator, "above")
-            return f"{{}} must be {bound} {rule}."
-        case "pattern" if "propertyNames" in error.schema_path:
-            return str(schema.get("patternErrorMessage", f"It must match {rule}"))
-        case "pattern" if "patternErrorMessage" in schema:
-            return f"{{}} can't be {shortened(value)!r}. {schema['patternErrorMessage']}"
-    return f"{{}} is not valid: {shortened(error.message, 200)}."
-
-
-def _wrong_type(value: Any, schema: Schema) -> str:
-    types = frozenset(listed(schema["type"]))
-    if schema.get("x-text"):
-        types -= {"number", "boolean"}
-    message = f"{{}} must be {type_words(types)}, not {described(value)}."
-    if isinstance(value, list) and "object" in types and "string" not in types:
-        return f"{message} Write each entry as `name: ...`, with no dash."
-    if isinstance(value, dict | list) and "string" in types:
-        return f"{message} If it is text, put it in quotes."
-    if isinstance(value, str) and "{{" in value:
-        return f"{message} This key takes no template."
-    return message
+            return kind != "string" or len(value) <= rule
+        case "pattern":
+            return kind != "string" or bool(re.search(rule, value))
+        case "items":
+            return kind != "array" or all(plainly_valid(item, rule) for item in value)
+        case "propertyNames":
+            return kind != "object" or all(plainly_valid(key, rule) for key in value)
+        case "required":
+            return kind != "object" or all(key in value for key in rule)
+        case "enum":
+            return any(type(value) is type(each) and value == each for each in rule)
+        case "minimum" | "exclusiveMinimum" | "maximum" if kind not in ("integer", "number"):
+            return True
+        case "minimum":
+            return bool(value >= rule)
+        case "exclusiveMinimum":
+            return bool(value > rule)
+        case "maximum":
+            return bool(value <= rule)
+        case "if" if rule in ({"type": "object"}, {"type": "array"}):
+            return plainly_valid(
+                value, schema.get("then" if kind == rule["type"] else "else", True)
+            )
+    return False

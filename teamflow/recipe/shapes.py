@@ -1,4 +1,4 @@
-"""What is known of a value before the run, as a JSON Schema. `{}` is a value that could be anything."""
+"""What is known of a value before the run, as a JSON Schema. `{}` could be anything."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from teamflow.errors import suggest
@@ -146,15 +146,15 @@ class TaskReader:
                 owners = " or ".join(f"'{owner}'" for owner in _ONLY_WITH[key])
                 message = f"'{key}' goes with {owners}, and this task has '{kinds[0]}'."
                 self._document.report((*where, key), message, key=True)
-        read = {
+        readers: dict[str, Callable[[Keys, Where, Place], Work | None]] = {
             "prompt": self._work.agent,
             "run": self._work.shell,
             "uses": self._work.action,
             "ask": self._work.approval,
             "tasks": self._group,
             "recipe": self._work.child,
-        }[kinds[0]]
-        return read(keys, where, place) or UNREADABLE
+        }
+        return readers[kinds[0]](keys, where, place) or UNREADABLE
 
     def _report_kinds(self, kinds: list[str], where: Where) -> None:
         if kinds:
@@ -186,11 +186,7 @@ class TaskReader:
     def _fresh(self, keys: Keys, where: Where, work: Work) -> bool:
         talks = isinstance(work, Agent | Group | Child)
         implying = ("worktree", "cache", "cwd", "env") if talks else ("worktree", "cache")
-        causes = [
-            key
-            for key in implying
-            if keys.get(key) or (key == "cache" and key in keys and keys[key] == {})
-        ]
+        causes = [key for key in implying if keys.get(key) or (key, keys.get(key)) == ("cache", {})]
         if causes and talks and keys.get("fresh") is False:
             message = f"'{causes[0]}' needs a fresh conversation. Remove `fresh: false`."
             self._document.report((*where, "fresh"), message)

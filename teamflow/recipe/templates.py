@@ -26,7 +26,9 @@ Context = Mapping[str, Any]
 Chain = tuple[str | int | None, ...]
 
 _ROOTS = "inputs|env|run|tasks|item|round|previous|teammate|output"
-_LOOKUP = re.compile(rf"\{{\{{ *((?:{_ROOTS})(?:\.{NAME_CHARACTER}+)*)(?<!-) *\}}\}}")
+_TAG = re.compile(r"\{\{(?![-+])([^{}\[\n]*)(?<!-)\}\}")
+_LOOKUP = re.compile(rf" *(?:{_ROOTS})(?:\.{NAME_CHARACTER}+)* *")
+_TASK = re.compile(rf"\btasks\.({NAME_CHARACTER}+)(?!{NAME_CHARACTER}| *\()")
 
 
 class Mention(NamedTuple):
@@ -52,16 +54,15 @@ class _Source:
     def __init__(self, text: str, prompts: Prompts | None):
         self.text = text
         self._prompts = prompts
-        # Text and dotted names by turns, if that is all there is.
-        self._pieces: list[str] | None = _LOOKUP.split(text)
-        if any(is_template(piece) or piece.endswith("{") for piece in self._pieces[::2]):
-            self._pieces = None
+        self._pieces = _TAG.split(text)  # text and expressions by turns
+        if tags := self._read_tags():
+            self.mentions = tuple(_mentions(self._pieces, tags))
+            self.single = self._pieces[::2] in (["", ""], ["", "\n"])
+            self.chain = tags[0].chain if self.single else None
+        else:
             self.mentions = self._program.mentions
             self.single, self.chain = self._program.single, self._program.chain
-        else:
-            self.mentions = tuple(_mentions(self._pieces))
-            self.single = self._pieces[::2] in (["", ""], ["", "\n"])
-            self.chain = self.mentions[0].chain if self.single else None
+        self._only_lookups = bool(tags) and all(tag.plain for tag in tags)
         for chain, line, _ in self.mentions:
             if chain[0] == "tasks" and (len(chain) == 1 or chain[1] is None):
                 raise TemplateError(
@@ -69,6 +70,15 @@ class _Source:
                     "before the run. To choose one, write {'a': tasks.a, 'b': tasks.b}[choice].",
                     line,
                 )
+
+    def _read_tags(self) -> list[_Tag]:
+        """Each `{{ }}` by itself, which is far quicker; nothing if that can't be done."""
+        if any(is_template(piece) or piece.endswith("{") for piece in self._pieces[::2]):
+            return []
+        try:
+            return [_read_tag(expression) for expression in self._pieces[1::2]]
+        except TemplateError:
+            return []
 
     @cached_property
     def _program(self) -> Program:
@@ -88,7 +98,7 @@ class _Source:
         return "".join(texts)
 
     def _values(self, context: Context) -> list[Any]:
-        if self._pieces:
+        if self._only_lookups:
             values: list[Any] = list(self._pieces)
             try:
                 values[1::2] = [_look_up(name, context) for name in self._pieces[1::2]]
@@ -101,16 +111,48 @@ class _Source:
         return [self._program.run(context)]
 
 
-def _mentions(pieces: list[str]) -> Iterator[Mention]:
+class _Tag(NamedTuple):
+    mentioned: list[Chain]
+    chain: Chain | None
+    plain: bool  # a dotted name, and no more
+
+
+def _read_tag(expression: str) -> _Tag:
+    if _LOOKUP.fullmatch(expression):
+        chain = tuple(expression.strip().split("."))
+        return _Tag([chain], chain, plain=True)
+    # A large recipe says the same thing of many tasks, so their names are left out of the parse.
+    names: dict[Any, str] = {}
+
+    def blank(found: re.Match[str]) -> str:
+        names[placeholder := f"_task_{len(names)}"] = found[1]
+        return f"tasks.{placeholder}"
+
+    def restored(chain: Chain) -> Chain:
+        return tuple(names.get(step, step) for step in chain)
+
+    form = _parsed_form(_TASK.sub(blank, expression))
+    mentioned = [restored(mention.chain) for mention in form.mentions]
+    return _Tag(mentioned, form.chain and restored(form.chain), plain=False)
+
+
+@lru_cache(maxsize=4096)
+def _parsed_form(expression: str) -> Program:
+    from teamflow.recipe.sandbox import Program
+
+    return Program(f"{{{{{expression}}}}}", {})
+
+
+def _mentions(pieces: list[str], tags: list[_Tag]) -> Iterator[Mention]:
     line = 1
-    for before, name in zip(pieces[::2], pieces[1::2], strict=False):
+    for before, tag in zip(pieces[::2], tags, strict=False):
         line += before.count("\n")
-        yield Mention(tuple(name.split(".")), line)
+        yield from (Mention(chain, line) for chain in tag.mentioned)
 
 
 def _look_up(name: str, context: Context) -> Any:
     value: Any = context
-    for key in name.split("."):
+    for key in name.strip().split("."):
         value = value[key]
     return dict(value) if isinstance(value, Mapping) else value
 

@@ -6,7 +6,7 @@ from typing import Any
 from teamflow.errors import TeamflowError
 
 MAX_TEXT = 64 * 2**20
-# One character of a task's, input's or field's name: `_`, `-`, and letters and digits of any script.
+# One character of a name: `_`, `-`, and the letters and digits of any script.
 NAME_CHARACTER = r"[A-Za-z0-9_\u00c0-\u1fff\u3040-\ud7ff-]"
 
 # The way from the top of a document to one of its values.

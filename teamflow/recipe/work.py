@@ -20,7 +20,8 @@ LoadChild = Callable[[str, Where], Recipe | None]
 
 # Narrow enough to pass over the {{.Id}} and ${{ github.sha }} that are meant for other tools.
 _TEMPLATE_IN_SCRIPT = re.compile(
-    r"(?<!\$)\{\{ *(?:(?:inputs|tasks|env|run)\.[\w.-]+|(?:item|round|previous)\b[\w.-]*)[^{}\n]*\}\}"
+    r"(?<!\$)\{\{ *(?:(?:inputs|tasks|env|run)\.[\w.-]+"
+    r"|(?:item|round|previous)\b[\w.-]*)[^{}\n]*\}\}"
 )
 
 
