@@ -20,8 +20,17 @@ from tests.support.npm import Installer
 from tests.support.steps import Call, Hang, Read, Refuse, Say, Shell, Tool, Write, steps
 
 __all__ = [
-    *("Call", "Hang", "Read", "Refuse", "Say", "Shell", "Tool", "Write", "steps"),
-    *("Model", "isolated_model"),
+    "Call",
+    "Hang",
+    "Model",
+    "Read",
+    "Refuse",
+    "Say",
+    "Shell",
+    "Tool",
+    "Write",
+    "isolated_model",
+    "steps",
 ]
 
 CODEX_CONFIG = """\

@@ -27,7 +27,7 @@ def test_an_agent_installed_beside_node_is_hidden(tmp_path, monkeypatch):
 
 def test_the_pinned_clis_have_only_loopback(model):
     assert "teamflow-clis" in shutil.which("claude")
-    assert os.readlink("/proc/self/ns/net") != os.readlink(f"/proc/{os.getppid()}/ns/net")
+    assert Path("/proc/self/ns/net").readlink() != Path(f"/proc/{os.getppid()}/ns/net").readlink()
 
 
 def test_live_processes_lists_what_this_test_started():

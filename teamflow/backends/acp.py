@@ -1,0 +1,92 @@
+"""Any agent that speaks the Agent Client Protocol: one process for each conversation."""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import ClassVar
+
+from teamflow.backends import jsonrpc, programs
+from teamflow.backends.acp_events import Events
+from teamflow.backends.acp_session import AcpSession
+from teamflow.backends.agents_md import role_with_agents_md
+from teamflow.backends.contract import Brief, Emit, Readiness, Session
+from teamflow.backends.fields import Json, get
+from teamflow.errors import AgentError, suggest
+from teamflow.teammates import BackendConfig, Capabilities
+
+
+class Acp:
+    capabilities: ClassVar = Capabilities(
+        options=frozenset({"model", "effort", "allow", "mcp", "can", "project_config"}),
+        access=frozenset({"read", "write", "full"}),
+        keys=programs.PROGRAM_KEYS,
+        required_keys=frozenset({"command"}),
+        file_tools=True,
+        resumes=True,
+    )
+
+    def __init__(self, config: BackendConfig) -> None:
+        self._config = config
+
+    async def check(self, *, sign_in: bool) -> Readiness:
+        return programs.installed(self._config)  # ACP has no way to ask about a login
+
+    @asynccontextmanager
+    async def open(self, brief: Brief, emit: Emit) -> AsyncIterator[Session]:
+        argv = [*programs.command(self._config), *self._config.options.get("args", ())]
+        env = programs.environment(self._config, brief)
+        env |= _for_opencode(brief, env)
+        async with jsonrpc.connect(Path(argv[0]).name, argv, brief, env, emit) as peer:
+            events = Events(peer.name, brief, emit)
+            session = AcpSession(peer, events)
+            with peer.starting():
+                offer = await session.begin(brief.cwd.resolve(), brief.mcp, brief.resume)
+                events.model = get(_option(offer, "model"), str, "currentValue") or None
+                if model := brief.model or self._config.model:
+                    offer |= await _choose(peer, events, offer, "model", model)
+                    events.model = model
+                if brief.effort:
+                    await _choose(peer, events, offer, "thought_level", brief.effort)
+            # ACP has no system prompt.
+            role = (
+                brief.role if brief.project_config else role_with_agents_md(brief.role, brief.cwd)
+            )
+            session.preamble = role and f"Your role in this conversation:\n\n{role}\n\nTask:"
+            yield session
+
+
+def _for_opencode(brief: Brief, env: dict[str, str]) -> dict[str, str]:
+    """Left to itself, OpenCode asks before nothing and runs the checkout's plug-ins."""
+    settings = {} if brief.project_config else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+    if brief.access != "full":
+        harmless = dict.fromkeys(("read", "glob", "grep", "list", "todowrite", "skill"), "allow")
+        asking = dict.fromkeys(("*", "edit", "bash", "webfetch", "external_directory"), "ask")
+        settings["OPENCODE_PERMISSION"] = json.dumps(asking | harmless | {"task": "deny"})
+    if "OPENCODE_CONFIG_CONTENT" not in env:
+        carry_on = {"experimental": {"continue_loop_on_deny": True}}
+        settings["OPENCODE_CONFIG_CONTENT"] = json.dumps(carry_on)
+    return settings
+
+
+def _option(offer: Json, category: str) -> Json:
+    options = get(offer, list, "configOptions")
+    return next((option for option in options if option.get("category") == category), {})
+
+
+async def _choose(
+    peer: jsonrpc.Peer, events: Events, offer: Json, category: str, value: str
+) -> Json:
+    key = "model" if category == "model" else "effort"
+    if option := _option(offer, category):
+        method, choice = "session/set_config_option", {"configId": option["id"], "value": value}
+    elif key == "model" and "models" in offer:
+        method, choice = "session/set_model", {"modelId": value}
+    else:
+        raise AgentError(f"{peer.name} offers no choice of {key}. Remove `{key}`.")
+    try:
+        return await peer.request(method, {"sessionId": events.session, **choice})
+    except jsonrpc.RpcError as error:
+        values = [entry["value"] for entry in get(option, list, "options") if "value" in entry]
+        advice = f" {suggest(value, values)}" if values else ""
+        raise AgentError(f"{peer.name} refused the {key} '{value}': {error}.{advice}") from None
