@@ -27,7 +27,7 @@ Sink = Callable[[bytes], None]
 _CHUNK = 64 * 1024
 _LARGEST_PIPE = 1024 * 1024
 _STDERR_TAIL = 8 * 1024
-_SETTLE = 0.1  # for what a program leaves to finish behind it, such as `> >(tee log)`
+_SETTLE = 0.2  # for `> >(tee log)` to finish behind a program, or a daemon to leave its group
 _LEFTOVER_GRACE = 1.0
 
 
@@ -124,8 +124,9 @@ class Process:
         while self.exit_code is None:
             await self._step()
         if living_groups({self.pid}):
-            with trio.move_on_after(_SETTLE):
-                while self._outputs:
+            deadline = time.monotonic() + _SETTLE
+            while time.monotonic() < deadline and living_groups({self.pid}):
+                with trio.move_on_after(_SETTLE / 20):
                     await self._step()
             await self._end_group(_LEFTOVER_GRACE)
         self._drain()

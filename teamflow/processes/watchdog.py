@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 
 GRACE = 5.0  # seconds between TERM and KILL
+_EXEC_TRIES = 20
 _KILL_WAIT = 1.0  # a process stuck in the kernel outlasts even KILL
 
 # Groups alone miss whatever starts a group of its own, as `timeout` and daemons do, so every
@@ -23,13 +24,24 @@ def _read(path: str) -> bytes:
         return file.readall()
 
 
+def _environment(pid: str) -> bytes:
+    # It reads as empty in the middle of an exec, which is where a daemon that has just started is.
+    for _ in range(_EXEC_TRIES):
+        if variables := _read(f"/proc/{pid}/environ"):
+            return variables
+        if _read(f"/proc/{pid}/cmdline"):
+            break
+        time.sleep(0.001)
+    return _read(f"/proc/{pid}/environ")
+
+
 def _groups_in_proc(known: set[int], marker: str | None) -> Iterator[int]:
     for pid in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
         try:
             state, _, group = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split(None, 3)[:3]
             if state == b"Z" or group == b"0":  # dead, or the kernel's own
                 continue
-            if int(group) in known or (marker and marker.encode() in _read(f"/proc/{pid}/environ")):
+            if int(group) in known or (marker and marker.encode() in _environment(pid)):
                 yield int(group)
         except (OSError, ValueError):
             continue
