@@ -1,10 +1,9 @@
 """Places a finding in its file. Models get line numbers wrong and quotes right."""
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import accumulate, islice
+from itertools import accumulate, count, islice
 from typing import Any
 
 from teamflow.review.changes import printable
@@ -21,17 +20,26 @@ _CONTEXT, _EXCERPT_LINES, _EXCERPT_WIDTH = 2, 12, 200
 
 
 def squash(text: str) -> str:
-    return "".join(text.split())
+    return _unspaced(text).replace("\n", "")
+
+
+def _unspaced(text: str) -> str:
+    for space in " \t\r\f\N{NO-BREAK SPACE}":
+        text = text.replace(space, "")
+    return text
 
 
 class Source:
     """A file's text. Quotes are sought with spacing taken out, so re-wrapping doesn't matter."""
 
     def __init__(self, content: bytes, hunks: Hunks):
-        text = printable(content).removeprefix("\ufeff").replace("\r\n", "\n")
+        text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
         self.lines = text.removesuffix("\n").split("\n") if text else []
         self.hunks = hunks
-        self._squashed = [squash(line) for line in self.lines]
+        self._squashed = _unspaced(text).split("\n")[: len(self.lines)]
+        # The first line and the last that hold each piece of code.
+        self._first = dict(zip(reversed(self._squashed), count(len(self.lines), -1)))
+        self._last = dict(zip(self._squashed, count(1)))
         self._text = "".join(self._squashed)
         self._starts = [0, *accumulate(map(len, self._squashed))]
 
@@ -55,35 +63,29 @@ class Source:
         cut = [
             each if len(each) <= _EXCERPT_WIDTH else f"{each[:_EXCERPT_WIDTH]}…" for each in lines
         ]
-        return {"line": start, "text": "\n".join(cut)}
+        return {"line": start, "text": printable("\n".join(cut))}
 
     def identity(self, first: int, last: int) -> str:
         """The first code in these lines, and how many lines just like it come before."""
         index = next((i for i in range(first - 1, last) if self._squashed[i]), first - 1)
         code = self._squashed[index]
-        return f"{code}\0{bisect_left(self._alike[code], index)}"
-
-    @cached_property
-    def _alike(self) -> dict[str, list[int]]:
-        indexes: dict[str, list[int]] = {}
-        for index, code in enumerate(self._squashed):
-            indexes.setdefault(code, []).append(index)
-        return indexes
+        earlier = self._squashed[:index].count(code) if self._first[code] <= index else 0
+        return f"{code}\0{earlier}"
 
     def _place(self, quote: str, claimed: _Range) -> tuple[str, _Range, bool]:
         """What placed it, where, and whether those are surely the lines that its author meant."""
         first, last = claimed
-        count = len(self.lines)
+        length = len(self.lines)
         for text in _readings(quote):
             if found := self._find(text, claimed):
-                if first <= found[0] and found[1] <= last <= count:
+                if first <= found[0] and found[1] <= last <= length:
                     return "quote", claimed, True
                 return "quote", found, last - first in (0, found[1] - found[0])
         if part := self._find_part(quote, claimed):
             return "quote", part, False
-        if 1 <= first <= count:
-            return "line", (first, min(last, count)), last <= count and not quote.strip()
-        guess = self.hunks.first_line if count else max(first, 1)
+        if 1 <= first <= length:
+            return "line", (first, min(last, length)), last <= length and not quote.strip()
+        guess = self.hunks.first_line if length else max(first, 1)
         return "none", (guess, guess), False
 
     def _find_part(self, quote: str, claimed: _Range) -> _Range | None:
@@ -100,6 +102,10 @@ class Source:
 
     def _find(self, text: str, claimed: _Range) -> _Range | None:
         """The best match: at the claimed lines, else whole lines, in the diff, and near."""
+        line = self._first.get(text, 0)
+        unique = line == self._last.get(text) and len(text) >= _DISTINCTIVE
+        if unique and text not in "".join(self._squashed[claimed[0] - 1 : claimed[1]]):
+            return line, line  # the usual case: a whole line, under the wrong number
         origin = self._starts[min(max(claimed[0], 1), len(self._starts)) - 1]
         candidates = []
         for offset in islice(self._offsets(text, origin), _MOST_MATCHES):

@@ -69,7 +69,7 @@ async def blob_sizes(repository: Repository, changes: Iterable[Change]) -> dict[
     }
     query = b"".join(blob + b"\n" for blob in blobs)
     answer = await repository.git("cat-file", "--batch-check", "--buffer", stdin=query)
-    return {fields[0]: int(fields[-1]) for fields in map(bytes.split, answer.splitlines())}
+    return {blob: int(size) for blob, size in re.findall(rb"(\w+) blob (\d+)", answer)}
 
 
 async def without(repository: Repository, head: str, changes: Sequence[Change]) -> str:
@@ -99,13 +99,13 @@ async def read_patches(repository: Repository, base: str, tree: str) -> dict[byt
     for change in changes:
         # A file that became a link, or the reverse, is printed as a removal and an addition.
         part = next(parts) + (next(parts) if change.status == b"T" else b"")
-        patches[change.name] = printable(_INDEX_LINE.sub(b"", part))
+        patches[change.name] = printable(_INDEX_LINE.sub(b"", part).decode(errors="replace"))
     return patches
 
 
-def printable(data: bytes) -> str:
-    """Bytes as text, with a picture in place of each character that a terminal would obey."""
-    return _CONTROL.sub(_picture, data.decode(errors="replace"))
+def printable(text: str) -> str:
+    """Puts a picture in place of each character that a terminal would obey."""
+    return _CONTROL.sub(_picture, text)
 
 
 def _picture(match: re.Match[str]) -> str:

@@ -4,36 +4,45 @@ A wrong merge hides a defect and a missed one only repeats it, so doubt keeps fi
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import cached_property
 
 from teamflow.review.findings import Finding, span
-from teamflow.review.wording import Wording, code_words
+from teamflow.review.wording import Wording, read_code
 
 # How alike two findings' words must be, from 0 to 1.
 _ON_THE_SAME_LINES = 0.22
+_BY_TITLES_ALONE = 0.65
 _NEARBY = 0.42  # and more for each line between them
 _FOR_EACH_LINE = 0.03
 _FROM_ONE_REPORTER = 0.60  # who rarely says one thing twice
 _SHORTFALL = 0.17  # how far below that two may be, and still be joined through a third
-_FARTHEST = 5
+_FARTHEST = 5  # lines
+_CODE_LINES = 10
 # Bounds the work where thousands of findings crowd onto a few lines.
 _COMPARISONS, _FEWEST_NEIGHBOURS = 40_000, 8
 
 
-@dataclass(frozen=True, slots=True)
 class _Report:
-    first: int
-    last: int
-    anchor: str
-    reporters: frozenset[str]
-    wording: Wording
+    def __init__(self, finding: Finding, lines: Sequence[str]):
+        self.first, self.last = span(finding)
+        self.sure = finding["anchor"] == "quote"
+        self.reporters = frozenset(finding["reporters"])
+        code = "\n".join(lines[self.first - 1 : min(self.last, self.first + _CODE_LINES)])
+        self._code = read_code(code or finding.get("quote", ""))
+        self._finding = finding
+        self.title = Wording(finding["title"], "", self._code)
+
+    @cached_property
+    def whole(self) -> Wording:
+        """Reading bodies is most of the cost, and titles often settle the matter."""
+        return Wording(self._finding["title"], self._finding["body"], self._code)
 
 
 def group(findings: Sequence[Finding], lines: Sequence[str], total: int = 1) -> list[list[Finding]]:
     """Partition anchored findings, which come in order of line. All files have `total`."""
     if len(findings) == 1:
         return [list(findings)]
-    reports = [_report(finding, lines) for finding in findings]
+    reports = [_Report(finding, lines) for finding in findings]
     margins = dict(_margins(reports, max(_COMPARISONS // total, _FEWEST_NEIGHBOURS)))
     groups = {index: [index] for index in range(len(reports))}
     leader = list(range(len(reports)))
@@ -44,15 +53,6 @@ def group(findings: Sequence[Finding], lines: Sequence[str], total: int = 1) -> 
                 leader[index] = ours
             groups[ours] += groups.pop(theirs)
     return [[findings[index] for index in sorted(members)] for members in groups.values()]
-
-
-def _report(finding: Finding, lines: Sequence[str]) -> _Report:
-    first, last = span(finding)
-    code = code_words(
-        "\n".join(lines[first - 1 : min(last, first + 10)]) or finding.get("quote", "")
-    )
-    wording = Wording(finding["title"], finding["body"], code)
-    return _Report(first, last, finding["anchor"], frozenset(finding["reporters"]), wording)
 
 
 def _margins(
@@ -68,18 +68,27 @@ def _margins(
 def _margin(a: _Report, b: _Report) -> float:
     """By how much they are more alike than they need be. `a` starts no later than `b`."""
     gap = b.first - a.last
-    if not a.reporters.isdisjoint(b.reporters) or not (a.reporters or b.reporters):
-        if gap > 0:
-            return -1
-        needed = _FROM_ONE_REPORTER if a.reporters else _ON_THE_SAME_LINES
-    elif gap <= 0:
-        needed = _ON_THE_SAME_LINES
-    else:
-        # A line number with no quote behind it is often a little out.
-        sure = a.anchor == b.anchor == "quote"
-        needed = (_NEARBY if sure else _ON_THE_SAME_LINES) + _FOR_EACH_LINE * gap
-    margin = a.wording.likeness(b.wording) - needed
-    return -1 if margin >= 0 and a.wording.differs_in_subject(b.wording) else margin
+    one_reporter = not a.reporters.isdisjoint(b.reporters)
+    if gap > 0 and (one_reporter or not (a.reporters or b.reporters)):
+        return -1
+    if one_reporter:
+        return _margin_of_words(a.whole, b.whole, _FROM_ONE_REPORTER)
+    titles = a.title.likeness(b.title)
+    if gap <= 0:
+        # Long bodies in different styles would only water such titles down.
+        if titles >= _BY_TITLES_ALONE and not a.title.differs_in_subject(b.title):
+            return titles - _ON_THE_SAME_LINES
+        return _margin_of_words(a.whole, b.whole, _ON_THE_SAME_LINES)
+    if not titles:
+        return -1
+    # A line number with no quote behind it is often a little out.
+    needed = _NEARBY if a.sure and b.sure else _ON_THE_SAME_LINES
+    return _margin_of_words(a.whole, b.whole, needed + _FOR_EACH_LINE * gap)
+
+
+def _margin_of_words(a: Wording, b: Wording, needed: float) -> float:
+    margin = a.likeness(b) - needed
+    return -1 if margin >= 0 and a.differs_in_subject(b) else margin
 
 
 def _compatible(

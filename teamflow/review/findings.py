@@ -83,16 +83,17 @@ def checked(value: Any) -> Finding:
     finding = {}
     for name, kind in _TYPES.items():
         field = value.get(name)
-        if kind is int and isinstance(field, float) and field.is_integer():
-            field = int(field)
-        if name not in _REQUIRED and field in (None, ""):
+        if not field and name not in _REQUIRED:
             continue
-        if field is None:
+        if type(field) is kind:
+            finding[name] = field
+        elif kind is int and isinstance(field, float) and field.is_integer():
+            finding[name] = int(field)
+        elif field is None:
             raise TeamflowError(f"A finding has no `{name}`: {_shown(value)}")
-        if type(field) is not kind:
+        else:
             expected = "a whole number" if kind is int else "text"
             raise TeamflowError(f"A finding's `{name}` must be {expected}, not {_shown(field)}.")
-        finding[name] = field
     if finding["severity"] not in SEVERITIES:
         raise TeamflowError(
             f"A finding's `severity` must be one of {', '.join(SEVERITIES)}, "

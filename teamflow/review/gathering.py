@@ -17,7 +17,7 @@ def gather(value: Any, produced: Produced) -> tuple[list[Finding], set[str]]:
     findings = []
     for given, key in _walk(value, None, reporters):
         finding = checked(given)
-        if all(name in given for name in _ADDED_BY_MERGING):
+        if "id" in given and all(name in given for name in _ADDED_BY_MERGING):
             finding = {"id": given["id"], **finding, **{n: given[n] for n in _ADDED_BY_MERGING}}
         else:
             finding["reporters"] = [key] if key else []

@@ -44,7 +44,7 @@ def _kinship(a: _Place, b: _Place) -> float:
     """How many folders they share. A file and its test are closer than any others."""
     if a == b:
         return inf
-    return sum(takewhile(bool, map(eq, a[:-1], b[:-1])))
+    return len(list(takewhile(bool, map(eq, a[:-1], b[:-1]))))
 
 
 def _places(paths: Sequence[str]) -> list[_Place]:

@@ -13,9 +13,10 @@ from typing import Any
 
 from teamflow.errors import TeamflowError
 from teamflow.workspace import Repository
-from teamflow.workspace.git import NotARepositoryError, records
+from teamflow.workspace.git import GitError, NotARepositoryError, records
 
 _LINE_SUFFIX = re.compile(r"(:\d+([:-]\d+)?|#L\d+(-L?\d+)?)$")
+_BLOB = re.compile(r"(?<![^\0])\d+ blob (\w+)\t([^\0]+)")
 _LARGEST_FILE = 20_000_000
 
 
@@ -70,9 +71,11 @@ async def load(
     except NotARepositoryError:
         repository = None
     root = repository.root if repository else cwd.resolve()
-    present = await _present(repository, root, given)
-    renamed = {f["old_path"]: f["path"] for f in diff["files"] if f.get("old_path")} if diff else {}
-    changed = {each["path"]: each.get("omitted") for each in diff["files"]} if diff else {}
+    files = diff["files"] if diff else []
+    renamed = {each["old_path"]: each["path"] for each in files if each.get("old_path")}
+    changed = {each["path"]: each.get("omitted") for each in files}
+    blobs = await _blobs(repository, diff["head"]) if repository and diff else {}
+    present = set(blobs) or await _present(repository, root, given)
     names = Names([*present - renamed.keys(), *changed], renamed, os.path.relpath(cwd, root))
     among_changed = Names(changed, {}, ".")
     paths = {}
@@ -82,9 +85,18 @@ async def load(
     wanted = set(paths.values())
     if diff:
         wanted = {path for path in wanted & changed.keys() if changed[path] != "binary"}
-        if repository and await repository.resolve(diff["head"]):
-            return paths, await _from_commit(repository, diff["head"], sorted(wanted))
+    if repository and blobs:
+        return paths, await _from_git(repository, {p: blobs[p] for p in wanted & blobs.keys()})
     return paths, _from_disk(root, wanted, present)
+
+
+async def _blobs(repository: Repository, commit: str) -> dict[str, str]:
+    """The id of each file in a commit: none if the diff was taken in another repository."""
+    try:
+        listing = await repository.git("ls-tree", "-rz", "--end-of-options", commit)
+    except GitError:
+        return {}
+    return {path: blob for blob, path in _BLOB.findall(listing.decode(errors="replace"))}
 
 
 async def _present(repository: Repository | None, root: Path, given: Iterable[str]) -> set[str]:
@@ -94,17 +106,14 @@ async def _present(repository: Repository | None, root: Path, given: Iterable[st
     return {path for path in paths if not path.startswith("../") and os.path.lexists(root / path)}
 
 
-async def _from_commit(repository: Repository, commit: str, paths: list[str]) -> dict[str, bytes]:
-    paths = [path for path in paths if "\n" not in path]
-    query = "".join(f"{commit}:{path}\n" for path in paths).encode(errors="replace")
+async def _from_git(repository: Repository, blobs: Mapping[str, str]) -> dict[str, bytes]:
+    query = "".join(f"{blob}\n" for blob in blobs.values()).encode()
     answer = BytesIO(await repository.git("cat-file", "--batch", "--buffer", stdin=query))
     contents = {}
-    for path in paths:
-        *_, kind, size = answer.readline().split()
+    for path in blobs:
+        size = answer.readline().split()[-1]
         if size.isdigit():  # else it is "missing"
-            content = answer.read(int(size) + 1)[:-1]
-            if kind == b"blob":
-                contents[path] = content
+            contents[path] = answer.read(int(size) + 1)[:-1]
     return contents
 
 

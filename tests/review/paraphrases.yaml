@@ -110,6 +110,12 @@ tuning:
     - Personalised pages leak between users | key has only the path. The next visitor gets the first user's content.
   - - Cache grows without bound | Entries are never evicted, so memory climbs until the process is killed.
     - Memory leak in page cache | Nothing removes old entries. Use an LRU with a size limit.
+- code: 'send(account.email, template.subject)'
+  defects:
+  - - account may be None | find() returns None for an unknown id, and this raises AttributeError.
+    - Null dereference of account | Deleted accounts aren't found, so the job crashes here.
+  - - Missing null check on template | No template exists for new locales.
+    - template is None for an unsupported language | The lookup has no fallback to English.
 held_out:
 - code: 'subprocess.run("convert " + filename + " out.png", shell=True)'
   defects:

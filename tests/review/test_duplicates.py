@@ -31,7 +31,7 @@ def outcomes(case):
         yield a["defect"] == b["defect"], home[a["title"]] == home[b["title"]]
 
 
-@pytest.mark.parametrize(("name", "least"), [("tuning", 42), ("held_out", 18)])
+@pytest.mark.parametrize(("name", "least"), [("tuning", 44), ("held_out", 18)])
 def test_paraphrases_merge_and_different_defects_on_the_line_do_not(name, least):
     pairs = [pair for case in CASES[name] for pair in outcomes(case)]
     same = [merged for one_defect, merged in pairs if one_defect]

@@ -73,6 +73,12 @@ async def test_repeated_code_is_placed_in_the_change(repo, merge):
     assert placed["line"] == 30
 
 
+async def test_a_quote_that_is_part_of_the_claimed_line_stays_there(repo, merge):
+    repo.write(PATH, "save(order)\n\nreceipt = save(order)\n")
+    [placed] = (await merge([finding(line=3, quote="save(order)")])).output
+    assert placed["line"] == 3
+
+
 async def test_a_bom_and_crlf_make_no_difference(repo, merge):
     given = [finding(line=9, quote="setting_1 = 1\nsetting_2 = 2")]
     [clean] = (await merge(given)).output
