@@ -1,0 +1,1 @@
+"""The dashboard: a server on loopback that shows runs from their folders."""

@@ -1,0 +1,76 @@
+// Each finding beside its code.
+import { h } from "./dom.js";
+import { joined } from "./format.js";
+import { nothing } from "./parts.js";
+import { state } from "./state.js";
+
+export function findingsPage() {
+  const { findings, status } = state.run;
+  if (findings.length) return h("div.page", findings.filter(Boolean).map(findingCard));
+  const finished = ["passed", "failed"].includes(status);
+  return finished
+    ? nothing("No findings", "This run reported none.")
+    : nothing("No findings so far", "The run has not finished its work, so this is no verdict.");
+}
+
+function findingCard(finding) {
+  const { line, end_line: end = line, reporters = [] } = finding;
+  const where =
+    finding.anchor === "none"
+      ? " (its line wasn't found)"
+      : `:${line}${end > line ? `–${end}` : ""}`;
+  return h(
+    "article.card.finding",
+    h(
+      "div.account",
+      h(
+        "div.line",
+        h("span.severity", { "data-severity": finding.severity }, finding.severity),
+        h("span.faint", joined(finding.id, finding.category)),
+      ),
+      h("h2", finding.title),
+      h("p.text", finding.body),
+      finding.reason && h("p.text.faint", h("strong", "Confirmed: "), finding.reason),
+      h(
+        "p.faint.small",
+        joined(
+          reporters.length && `Reported by ${reporters.join(", ")}`,
+          finding.verified === false && "unverified",
+        ),
+      ),
+    ),
+    h(
+      "div.source",
+      h("div.path", finding.path, h("span.faint", where)),
+      finding.excerpt
+        ? codeLines(
+            finding.excerpt.text,
+            finding.excerpt.line,
+            (at) => at >= line && at <= (end ?? line) && "flagged",
+          )
+        : finding.quote && codeLines(finding.quote, null, () => "flagged"),
+      finding.suggestion && [
+        h("div.path.faint", "Suggested"),
+        codeLines(finding.suggestion, line, () => "added"),
+      ],
+    ),
+  );
+}
+
+function codeLines(text, first, classOf) {
+  const lines = String(text).replace(/\n$/, "").split("\n");
+  return h(
+    "div.lines",
+    h(
+      "div",
+      lines.map((content, index) =>
+        h(
+          "div",
+          { class: classOf(first + index) },
+          h("span.number", first && first + index),
+          content,
+        ),
+      ),
+    ),
+  );
+}

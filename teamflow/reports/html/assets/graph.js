@@ -1,0 +1,122 @@
+// The graph, as the server laid it out, and beside it what has happened lately.
+import { h } from "./dom.js";
+import { joined, spending, timeOfDay } from "./format.js";
+import { current, elapsed, looks, mark, nothing, worker } from "./parts.js";
+import { state, taskLink } from "./state.js";
+
+export function graphPage() {
+  const { graph, order } = state.run;
+  if (!order.length) return nothing("No tasks", "Those that are added to the run appear here.");
+  if (!graph) return nothing("Too many tasks to draw", "The Tasks page lists and filters them.");
+  const critical = new Set(graph.critical);
+  const parents = new Set(order.map((id) => state.tasks.get(id).parent));
+  const arrows = (stressed) =>
+    h("path", {
+      class: stressed && "critical",
+      d: graph.arrows
+        .filter((arrow) => arrow[1] === stressed)
+        .map((arrow) => arrow[0])
+        .join(""),
+    });
+  const places = new Map(graph.boxes);
+  return h(
+    "div.graph",
+    critical.size > 1 && h("p.legend", "Critical path"),
+    h(
+      "div.canvas",
+      { style: `--width: ${graph.width}; --height: ${graph.height}` },
+      order.map((id) => {
+        const [x, y, width, height] = places.get(id),
+          task = state.tasks.get(id);
+        const style = `--x: ${x}; --y: ${y}; --w: ${width}; --h: ${height}`;
+        return parents.has(id) ? groupBox(task, style) : taskBox(task, style, critical.has(id));
+      }),
+      h(
+        "svg",
+        { key: "", viewBox: `0 0 ${graph.width} ${graph.height}`, "aria-hidden": "true" },
+        arrows(false),
+        arrows(true),
+      ),
+    ),
+  );
+}
+
+const opening = (task) => ({
+  href: taskLink(task.id),
+  title: joined(task.id, task.why ?? task.description),
+  "aria-current": current(task.id === state.place.task),
+});
+
+function groupBox(task, style) {
+  return h(
+    "div.group",
+    { key: task.id, style },
+    h(
+      "a",
+      opening(task),
+      mark(looks(task)),
+      h("strong", task.id),
+      h("span.faint", joined(task.kind.replace("_", " "), elapsed(task), spending(task.usage))),
+    ),
+  );
+}
+
+function taskBox(task, style, critical) {
+  const reused = task.kept ? "kept" : task.cached && "cached";
+  const stopped = ["failed", "blocked", "skipped", "cancelled"].includes(looks(task));
+  const remark = task.doing ?? (stopped && task.why);
+  const attributes = { ...opening(task), key: task.id, style, "data-status": looks(task) };
+  return h(
+    "a.box",
+    { ...attributes, class: critical && "critical" },
+    mark(looks(task)),
+    h("strong", task.id),
+    h("span.time", reused || elapsed(task)),
+    h(
+      "span.remark",
+      remark ||
+        joined(
+          worker(task) === task.id ? task.kind : worker(task),
+          task.backend,
+          spending(task.usage),
+        ),
+    ),
+  );
+}
+
+const FEED_WORDS = {
+  running: "started",
+  retry: "will be tried again",
+  waiting: "waits for an answer",
+  completed: "completed",
+  failed: "failed",
+  skipped: "skipped",
+  blocked: "blocked",
+  cancelled: "cancelled",
+  denied: "was denied",
+};
+
+export function activityFeed() {
+  const entries = state.run.feed
+    .toReversed()
+    .map(({ time, task, kind, text }) =>
+      h(
+        "li",
+        { "data-status": kind },
+        h("time", timeOfDay(time)),
+        h(
+          "div",
+          task && h("a", { href: taskLink(task), tabindex: "-1" }, task),
+          " ",
+          h("span.happened", FEED_WORDS[kind]),
+          text && h("p", { class: kind === "tool" && "code" }, text),
+        ),
+      ),
+    );
+  return h(
+    "aside.feed",
+    { key: "feed", "aria-label": "Activity" },
+    h("h2", "Activity"),
+    h("ol", entries),
+  );
+}

@@ -1,0 +1,51 @@
+// The list of runs.
+import { h } from "./dom.js";
+import { count, dateAndTime, duration, since, spending } from "./format.js";
+import { badge, nothing, progressBar, table } from "./parts.js";
+import { state } from "./state.js";
+
+export function runsPage() {
+  if (!state.list) return null;
+  const { runs, older } = state.list;
+  const headings = ["Run", "Status", "Tasks", ">Findings", "Started", ">Time", ">Cost"];
+  return h(
+    "main.runs",
+    { key: "runs" },
+    h("h1", "Runs"),
+    runs.length
+      ? table(headings, runs.map(runRow))
+      : nothing("No runs yet", ["Start one with ", h("code", "teamflow run RECIPE"), "."]),
+    older > 0 &&
+      h(
+        "p.footnote",
+        `And ${count(older, "older run")}. `,
+        h("code", "teamflow ui RUN"),
+        " opens any of them.",
+      ),
+  );
+}
+
+function runRow(run) {
+  return h(
+    "tr.opens",
+    { key: run.id },
+    h(
+      "td",
+      h("a.run-name", { href: `#/${encodeURIComponent(run.id)}` }, run.name || run.id),
+      run.mocked && h("span.tag", "mocked"),
+      run.damage.length > 0 && h("span.tag", { title: run.damage[0] }, "damaged"),
+      h("div.id", run.id),
+    ),
+    h("td", badge(run.status)),
+    h("td", progressBar(run.counts ?? {})),
+    h("td.figure", run.findings || ""),
+    h("td.faint.whole", dateAndTime(run.started)),
+    h("td.figure", runTime(run)),
+    h("td.figure", spending(run.usage)),
+  );
+}
+
+export function runTime(run) {
+  if (!run.started) return "";
+  return run.ended == null ? since(run.started) : duration(run.ended - run.started);
+}
