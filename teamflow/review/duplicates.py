@@ -19,7 +19,8 @@ _SHORTFALL = 0.17  # how far below that two may be, and still be joined through 
 _FARTHEST = 5  # lines
 _CODE_LINES = 10
 # Bounds the work where thousands of findings crowd onto a few lines.
-_COMPARISONS, _FEWEST_NEIGHBOURS = 40_000, 8
+_COMPARISONS, _FEWEST_NEIGHBOURS = 25_000, 5
+_SAMPLE = 8  # of a group's members
 
 
 class _Report:
@@ -79,7 +80,7 @@ def _margin(a: _Report, b: _Report) -> float:
         if titles >= _BY_TITLES_ALONE and not a.title.differs_in_subject(b.title):
             return titles - _ON_THE_SAME_LINES
         return _margin_of_words(a.whole, b.whole, _ON_THE_SAME_LINES)
-    if not titles:
+    if titles < _ON_THE_SAME_LINES:
         return -1
     # A line number with no quote behind it is often a little out.
     needed = _NEARBY if a.sure and b.sure else _ON_THE_SAME_LINES
@@ -98,8 +99,8 @@ def _compatible(
     margins: dict[tuple[int, int], float],
 ) -> bool:
     """A vague finding mustn't join two that are unlike, or that one reporter told apart."""
-    for a in ours[:_FEWEST_NEIGHBOURS]:
-        for b in theirs[:_FEWEST_NEIGHBOURS]:
+    for a in ours[:_SAMPLE]:
+        for b in theirs[:_SAMPLE]:
             pair = (a, b) if a < b else (b, a)
             if pair not in margins:
                 margins[pair] = _margin(reports[pair[0]], reports[pair[1]])
