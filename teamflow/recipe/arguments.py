@@ -27,7 +27,10 @@ def check_arguments(schema: Schema, rendered: Mapping[str, Any]) -> dict[str, An
 
 
 def normalised(mapping: Any, schema: Schema, *, templates: bool = False) -> Any:
-    """Single values as lists where lists are taken, and without optional keys that are null."""
+    """Single values as lists where lists are taken.
+
+    Once its `templates` are rendered, an optional key that came out null is left out.
+    """
     if not isinstance(mapping, Mapping):
         return {} if mapping is None else mapping
     result: dict[str, Any] = {}
@@ -35,7 +38,7 @@ def normalised(mapping: Any, schema: Schema, *, templates: bool = False) -> Any:
         part = schema.get("properties", {}).get(key)
         types = types_of(part)
         if value is None:
-            if not types or "null" in types or key in schema.get("required", ()):
+            if templates or not types or "null" in types or key in schema.get("required", ()):
                 result[key] = None
         elif takes_list(part) and not isinstance(value, list):
             result[key] = value if templates and is_template(value) else [value]

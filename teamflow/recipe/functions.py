@@ -233,6 +233,14 @@ def _batch(values: Iterable[Any], linecount: int, fill_with: Any = None) -> Any:
     return filters.do_batch(values, linecount, fill_with)
 
 
+def _sum(values: Iterable[Any], attribute: Any = None, start: Any = 0) -> Any:
+    parts = [value if attribute is None else field(value, attribute) for value in values]
+    if not isinstance(start, list):
+        return sum(parts, start)
+    check_size(8 * sum(map(len, parts)))  # `sum(start=[])` is how Jinja flattens lists
+    return [*start, *(item for part in parts for item in part)]
+
+
 def _round(value: float, precision: int = 0, method: Any = "common") -> float:
     return filters.do_round(value, max(-100, min(precision, 100)), method)
 
@@ -271,8 +279,7 @@ def _counted(function: Callable[..., Any]) -> Callable[..., Any]:
 _FOR_TEXT = ("capitalize", "lower", "title", "trim", "truncate", "upper", "wordcount")
 _AS_IN_JINJA = (
     *("abs", "count", "dictsort", "first", "groupby", "items", "last", "length", "list", "map"),
-    *("max", "min", "reject", "rejectattr", "reverse", "select", "selectattr", "sort", "sum"),
-    *("unique", "urlencode"),
+    *("max", "min", "reject", "rejectattr", "reverse", "select", "selectattr", "sort", "unique"),
 )
 _JINJA: dict[str, Any] = filters.FILTERS
 _STRICT: dict[str, Callable[..., Any]] = {
@@ -287,6 +294,8 @@ _STRICT: dict[str, Callable[..., Any]] = {
     "replace": _replace,
     "round": _round,
     "string": text,
+    "sum": _sum,
+    "urlencode": lambda value: filters.do_urlencode(settled(value)),
     "tojson": _tojson,
 }
 FILTERS: dict[str, Callable[..., Any]] = {

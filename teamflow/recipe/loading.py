@@ -136,7 +136,6 @@ def _read(reading: Reading, load_child: LoadChild) -> Recipe:
         output=output,
         added_task=reader.added_task(),
         warnings=(*map(str, sorted(set(document.warnings))), *reading.inherited_warnings),
-        ends=ends,
         shape=references.result(output, ends),
     )
 

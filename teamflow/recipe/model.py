@@ -136,7 +136,5 @@ class Recipe:
     output: Template | None = None
     added_task: Task | None = None  # `defaults`, as they apply to an agent task added in a run
     warnings: tuple[str, ...] = ()
-    # The top-level tasks that no task, at any depth, needs: theirs is the default output.
-    ends: tuple[str, ...] = ()
     # What is known of its output before a run, as a JSON Schema that may hold cycles.
     shape: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)

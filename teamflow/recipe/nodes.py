@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import yaml
@@ -53,7 +54,7 @@ def lines_of(source: bytes) -> list[str]:
 def compose(source: bytes, report: Report) -> Node | None:
     """The document's tree. What is wrong but can be read past goes to `report`."""
     try:
-        return _Composer(source, report).document()
+        return _compose(source, report)
     except yaml.MarkedYAMLError as error:
         raise _explained(error, lines_of(source)) from None
     except yaml.reader.ReaderError as error:
@@ -62,9 +63,30 @@ def compose(source: bytes, report: Report) -> Node | None:
         raise YamlError(len(before), len(before[-1]) + 1, message) from None
 
 
+def _compose(source: bytes, report: Report) -> Node | None:
+    try:
+        return _Composer(_Parser(source).get_event, report).document()
+    except yaml.MarkedYAMLError as error:
+        if "invalid Unicode character escape" not in str(error.problem):
+            raise
+    # JSON spells an emoji as two escapes, which only the slower parser will read.
+    return _Composer(partial(_whole_characters, yaml.BaseLoader(source)), report).document()
+
+
+def _whole_characters(parser: Any) -> Any:
+    try:
+        event = parser.get_event()
+        if isinstance(event, yaml.ScalarEvent):
+            event.value = event.value.encode("utf-16", "surrogatepass").decode("utf-16")
+    except (ValueError, OverflowError):
+        mark = parser.get_mark()
+        raise YamlError(mark.line + 1, 1, "A \\u escape near here is no character.") from None
+    return event
+
+
 class _Composer:
-    def __init__(self, source: bytes, report: Report):
-        self._next: Callable[[], Any] = _Parser(source).get_event
+    def __init__(self, next_event: Callable[[], Any], report: Report):
+        self._next = next_event
         self._report = report
         # Each anchor's node, with the nodes, characters and levels that it stands for.
         self._anchors: dict[str, tuple[Node, int, int, int]] = {}
@@ -175,7 +197,11 @@ def _explained(error: yaml.MarkedYAMLError, lines: list[str]) -> YamlError:
         mark = error.context_mark
     line = lines[mark.line] if mark.line < len(lines) else ""
     before, rest = line[: mark.column], line[mark.column :]
-    if "quoted scalar" in context and unclosed:
+    if "nesting depth" in problem:  # The scanner looks ahead, and may get there before we do.
+        message = f"The file passes the limit of {MAX_DEPTH} levels of nesting."
+    elif re.match(r"[^'\"]*[:-] +\{[{%]", before + rest[:1]):
+        message = _QUOTE_TEMPLATE
+    elif "quoted scalar" in context and unclosed:
         message = "This quote is never closed."
     elif "escape" in problem or "hexdecimal" in problem:
         message = "In double quotes a backslash starts an escape. Use single quotes, or double it."
@@ -189,8 +215,6 @@ def _explained(error: yaml.MarkedYAMLError, lines: list[str]) -> YamlError:
             f"This doesn't fit the [ ] or {{ }} opened on line {opened}. "
             "Close it, or quote values that hold any of [ ] { } , : ? #"
         )
-    elif before.endswith("{") and rest.startswith("%"):
-        message = _QUOTE_TEMPLATE
     elif "mapping values" in problem and ": " in before:
         message = f"YAML takes this colon for the end of a key. {_QUOTE}"
     elif "simple key" in context:

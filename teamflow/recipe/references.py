@@ -26,7 +26,7 @@ _ONLY = {
     "item": "in a task with 'for_each'",
     "round": "in the work of a task with 'repeat', and in its 'until'",
     "previous": "in the work of a task with 'repeat', and in its 'until'",
-    "teammate": "in an agent task's prompt, and in the cwd and env of a panel",
+    "teammate": "in an agent task's prompt, cwd, env and cache",
     "output": "in 'until'. Elsewhere write tasks.NAME.output",
     "tasks": "in tasks and in the recipe's 'output'",
     "run": "in tasks, 'defaults' and the recipe's 'output'",

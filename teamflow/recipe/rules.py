@@ -1,6 +1,8 @@
 """Rules about several tasks at once: cycles, what may be cached, and how many there will be."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 
 from teamflow.recipe.documents import Document
 from teamflow.recipe.model import Action, Agent, Approval, Child, Group, Task
@@ -14,17 +16,16 @@ Teammates = Mapping[str, Template]
 
 
 def check_cycles(document: Document, needs: Mapping[TaskId, list[TaskId]]) -> None:
-    """`needs` has each group after its inner tasks, and is otherwise in the file's order."""
-    position = {task: index for index, task in enumerate(needs)}
-    # With nothing needed ahead of its place there is no cycle, and no need to import networkx.
-    if all(position[need] < position[task] for task in needs for need in needs[task]):
-        return
-    from teamflow.graph import cycles
-
     waits = {task: list(its_needs) for task, its_needs in needs.items()}
     for task in needs:
         if group := task[:-1]:
             waits[group].append(task)
+    with suppress(CycleError):
+        # Most recipes have none, and this says so sooner than networkx can be imported.
+        TopologicalSorter(waits).prepare()
+        return
+    from teamflow.graph import cycles
+
     for cycle in cycles(waits):
         names = [".".join(task) for task in cycle]
         shown = names if len(names) <= 20 else [*names[:10], "…", *names[-5:]]

@@ -20,6 +20,7 @@ from teamflow.recipe.model import (
 )
 from teamflow.recipe.outputs import OutputReader
 from teamflow.recipe.reading import BEFORE_RUN, IN_RUN, Place, Reading, TaskId, Use
+from teamflow.recipe.scalars import untyped
 from teamflow.recipe.templates import Template, is_template
 from teamflow.recipe.values import Where, listed
 from teamflow.recipe.work import Keys, LoadChild, WorkReader
@@ -31,6 +32,7 @@ _KINDS = ("prompt", "run", "uses", "ask", "tasks", "recipe")
 _ONLY_WITH = {
     **dict.fromkeys(("teammate", "panel", "plan_approval"), ("prompt",)),
     **dict.fromkeys(("stdin", "ok_codes"), ("run",)),
+    "output": ("prompt", "run"),
     "with": ("uses", "recipe"),
 }
 # Stands in for work that was refused, so that the task's other keys can still be checked.
@@ -101,7 +103,7 @@ class TaskReader:
         typed, reading = self._document.keys(where), self._reading
         per_item = outside.seeing("item") if "for_each" in typed else outside
         per_round = per_item.seeing("round", "previous") if "repeat" in typed else per_item
-        per_member = per_round.seeing("teammate") if "panel" in typed else per_round
+        per_member = per_round.seeing("teammate") if "prompt" in typed else per_round
         first_use = len(reading.uses)
         work = self._read_work(keys, typed, where, per_round)
         if isinstance(work, Group):
@@ -197,6 +199,10 @@ class TaskReader:
         self.for_each[place.task] = place
         if isinstance(value, list):
             return Template(list(self._reading.templates(value, at, place)))
+        if not isinstance(untyped(value), str):
+            self._document.report(
+                at, f"'for_each' takes a list, not {value}. To count, use range()."
+            )
         return self._reading.expression(value, at, place, "array")
 
     def _min_success(self, keys: Keys, typed: list[str], where: Where) -> int | None:

@@ -1,0 +1,82 @@
+"""The recipes in the manual load, and between them they use every key."""
+
+import re
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+import yaml
+from jsonschema import Draft202012Validator
+
+from teamflow import shipped
+from teamflow.recipe.functions import FILTERS, GLOBALS, METHODS
+from teamflow.recipe.schemas import linked
+
+ROOT = Path(__file__).parents[2]
+SCHEMA = shipped.schema("recipe")
+RECIPE_KEYS = re.compile(r"^(tasks|teammates|backends|prompts|limits|defaults|inputs):", re.M)
+# Of a recipe test, a GitHub workflow and a GitHub action.
+OTHER_KEYS = re.compile(r"^(recipe|expect|jobs|runs):", re.M)
+
+
+def examples():
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]:
+        text = page.read_text(encoding="utf-8")
+        for block in re.finditer(r"^( *)```yaml\n(.*?)^\1```", text, re.M | re.S):
+            source = dedent(block[2])
+            if RECIPE_KEYS.search(source) and not OTHER_KEYS.search(source):
+                line = text.count("\n", 0, block.start()) + 1
+                yield f"{page.name}:{line}", source
+
+
+EXAMPLES = dict(examples())
+
+
+@pytest.mark.parametrize("place", EXAMPLES)
+def test_an_example_loads_without_a_warning(place, load, write):
+    source = EXAMPLES[place]
+    for name in re.findall(r"file: ([\w./-]+)", source):
+        write(name, "{}" if name.endswith(".json") else "Some text.")
+    for workflow in shipped.WORKFLOWS.glob("*.yaml"):
+        write(workflow.name, workflow.read_bytes())
+    for other in EXAMPLES.values():  # One that opens with `# NAME.yaml` is that file.
+        if named := re.match(r"# ([\w-]+\.yaml)\n", other):
+            write(named[1], other)
+    assert load(source.encode()).warnings == ()
+    Draft202012Validator(SCHEMA).validate(yaml.safe_load(source))
+
+
+def keys_of(schema, seen):
+    """Each key that a schema lists, as (the id of its mapping's keys, the key): its own schema."""
+    if not isinstance(schema, dict) or id(schema) in seen:
+        return {}
+    seen.add(id(schema))
+    properties = schema.get("properties", {})
+    found = {(id(properties), key): part for key, part in properties.items()}
+    for part in [*properties.values(), schema.get("additionalProperties")]:
+        found |= keys_of(part, seen)
+    return found
+
+
+def keys_used(data, schema):
+    if isinstance(data, dict) and isinstance(schema, dict):
+        properties = schema.get("properties", {})
+        for key, value in data.items():
+            yield id(properties), key
+            yield from keys_used(value, properties.get(key, schema.get("additionalProperties")))
+
+
+def test_every_key_has_a_description_and_an_example():
+    schema = linked(SCHEMA)
+    keys = keys_of(schema, set())
+    used = {
+        key for source in EXAMPLES.values() for key in keys_used(yaml.safe_load(source), schema)
+    }
+    assert len(keys) > 70
+    assert [key for (_, key), part in keys.items() if not part.get("description")] == []
+    assert [key for _, key in keys.keys() - used] == []
+
+
+def test_the_manual_lists_all_that_a_template_can_call():
+    manual = (ROOT / "docs" / "recipes.md").read_text(encoding="utf-8")
+    assert [name for name in (*FILTERS, *METHODS, *GLOBALS) if f"`{name}`" not in manual] == []
