@@ -61,7 +61,8 @@ class Page:
         yield _TRIMMED * (self.most < _ALL)
         spent = f" · {summary.usage.tokens:,} tokens · cost {cost(summary.usage)}"
         spent *= bool(summary.usage.tokens or summary.usage.cost_usd)
-        yield f"<sub>teamflow run {plain(summary.id, 40)} · {duration(summary.seconds)}{spent}</sub>"
+        run = f"teamflow run {plain(summary.id, 40)}"
+        yield f"<sub>{run} · {duration(summary.seconds)}{spent}</sub>"
 
     def _findings(self, review: Review) -> Iterator[str]:
         untold = [finding for finding in review.findings if finding.fingerprint not in self.links]

@@ -1,0 +1,1 @@
+"""Posting a stored run's review to its pull request."""
