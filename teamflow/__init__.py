@@ -1,3 +1,23 @@
-"""Run a team of coding agents from a YAML recipe."""
+"""Run a team of coding agents from a YAML recipe.
+
+The names here, and those of `teamflow.backends`, are the public API. All else may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from teamflow.api import run, run_async
+    from teamflow.errors import TeamflowError
 
 __version__ = "0.1.0"
+__all__ = ["TeamflowError", "run", "run_async"]
+
+# Loaded at first use, since every command imports this package.
+_HOMES = {"TeamflowError": "errors", "run": "api", "run_async": "api"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

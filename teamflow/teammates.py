@@ -82,3 +82,11 @@ class Teammate:
         if self.access not in capabilities.access:
             unmet.append(f"access: {self.access}")
         return unmet
+
+
+@dataclass(frozen=True)
+class Route:
+    """The backends that a teammate can really use on this machine, in fallback order."""
+
+    backends: tuple[BackendConfig, ...]  # each with the model that it is to use
+    note: str | None = None  # what was chosen or passed over, and why; or why there are none

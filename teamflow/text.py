@@ -19,6 +19,10 @@ def one_line(text: str, width: int = 200) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def last_lines(text: str, most: int = 20) -> str:
+    return "\n".join(text.strip()[-2000:].split("\n")[-most:])
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

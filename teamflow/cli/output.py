@@ -3,8 +3,10 @@
 import json
 import os
 import sys
+from pathlib import Path
 from typing import Any, TextIO
 
+from teamflow.errors import TeamflowError
 from teamflow.text import printable
 
 
@@ -15,13 +17,33 @@ def echo(text: str) -> None:
 
 def echo_data(text: str) -> None:
     """Print a result that a program may be reading: it is exact, unless a person or CI log is."""
-    shown = (sys.stdout and sys.stdout.isatty()) or (_in_ci() and _shares_the_log())
+    shown = (sys.stdout and sys.stdout.isatty()) or (in_ci() and _shares_the_log())
     _write(sys.stdout, (printable(text) if shown else text) + "\n" * (not text.endswith("\n")))
 
 
 def echo_json(value: Any) -> None:
     # The escape spells the same string, and keeps a CI runner from reading it as a command.
     _write(sys.stdout, json.dumps(value, indent=2).replace("##", "#\\u0023") + "\n")
+
+
+def echo_markup(text: str) -> None:
+    """Print a result with our own colours. The caller has escaped any other text."""
+    _write(sys.stdout, text + "\n")
+
+
+def write_file(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise TeamflowError(f"Can't write {path}: {error.strerror}.") from error
+
+
+def stdout_is_gone() -> bool:
+    """Whether its reader has left, as `head` does."""
+    return not sys.stdout or os.path.samestat(
+        os.fstat(sys.stdout.fileno()), Path(os.devnull).stat()
+    )
 
 
 def note(text: str) -> None:
@@ -34,8 +56,9 @@ def note_markup(text: str) -> None:
     _write(sys.stderr, text + "\n")
 
 
-def _in_ci() -> bool:
-    return any(name in os.environ for name in ("CI", "GITHUB_ACTIONS", "GITLAB_CI"))
+def in_ci() -> bool:
+    values = (os.environ.get(name, "") for name in ("CI", "GITHUB_ACTIONS", "GITLAB_CI"))
+    return any(value.lower() not in ("", "0", "false") for value in values)
 
 
 def _shares_the_log() -> bool:

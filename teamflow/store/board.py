@@ -58,9 +58,9 @@ class Board:
 
     def take_batch(self) -> Iterator[None]:
         """Write what has changed, a file at each step, so that the caller can pause between."""
-        changed, self._changed = self._changed, set()
-        for card in map(self._cards.__getitem__, changed):
-            if card.task:
+        for task in list(self._changed):
+            self._changed.discard(task)
+            if (card := self._cards[task]).task:
                 content = encode(self._content(card, card.task))
                 write_atomically(self._path / f"{card.number}.json", content)
                 yield

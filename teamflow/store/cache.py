@@ -1,7 +1,5 @@
 """Outputs that later runs may reuse: a file for each, which a CI cache step can carry."""
 
-import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +20,6 @@ class Cache:
             return None
         if not isinstance(entry, dict) or entry.pop("format", None) != FORMAT:
             return None
-        with suppress(OSError):
-            os.utime(path)  # `clean` goes by the last use
         return entry
 
     def put(self, key: str, entry: dict[str, Any]) -> None:

@@ -117,15 +117,23 @@ class Store:
             if not (folder / ".gitignore").exists():
                 write_atomically(folder / ".gitignore", b"*\n")
 
-    def new_run(self) -> RunFolder:
-        with writing(self.path):
-            self.prepare()
+    def name_run(self) -> RunFolder:
         now = datetime.now(UTC)
         # The fraction of the second keeps ids in the order of their runs.
         name = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 3907:02x}{os.urandom(2).hex()}"
-        folder = RunFolder(self.path / "runs" / name)
+        return RunFolder(self.path / "runs" / name)
+
+    def new_run(self, folder: RunFolder | None = None) -> RunFolder:
+        folder = folder or self.name_run()
+        with writing(self.path):
+            self.prepare()
         make_folder(folder.path)
         return folder
+
+    def empty_cache(self) -> None:
+        with writing(self.cache):
+            for entry in self.cache.glob("*.json*"):
+                entry.unlink()
 
     def runs(self) -> list[RunFolder]:
         """Newest first."""

@@ -174,14 +174,3 @@ def _public(task: TaskResult) -> dict[str, Any]:
         "usage": asdict(task.usage),
         **{name: value for name, value in extras.items() if value is not None},
     }
-
-
-def stored_results(folder: RunFolder) -> list[TaskResult]:
-    """Every readable result of every sitting, oldest first."""
-    results = []
-    for record in LineReader(folder.results).read_new():
-        try:
-            results.append(from_record(record, folder))
-        except StoreError:
-            continue  # its task runs again, and `StoredRun.damage` names it
-    return results

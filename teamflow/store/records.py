@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import MISSING, asdict, dataclass, field, fields
+from pathlib import Path
 from types import NoneType
 from typing import Any
 
@@ -55,6 +56,7 @@ class Header:
     recipe: str  # its absolute path
     cwd: str
     started: float
+    folder: str = ""  # where this run was kept when it last ran
     description: str | None = None
     inputs: dict[str, Any] = field(default_factory=dict)
     masked_inputs: list[str] = field(default_factory=list)  # a resume must be given them again
@@ -65,6 +67,14 @@ class Header:
     mocked: bool = False
     ended: float | None = None
     outcome: Outcome | None = None
+
+    def places(self, folder: RunFolder) -> tuple[Path, Path]:
+        """Where to resume, and the recipe. A run that has been moved goes on where it is now."""
+        cwd, recipe = Path(self.cwd), Path(self.recipe)
+        if cwd.is_dir() and Path(self.folder).resolve() == folder.path.resolve():
+            return cwd, recipe
+        here = Path.cwd()
+        return here, here / recipe.relative_to(cwd) if recipe.is_relative_to(cwd) else recipe
 
     def write(self, folder: RunFolder, *, sync: bool) -> None:
         record = {"format": FORMAT, **vars(self), "outcome": self.outcome and vars(self.outcome)}

@@ -1,0 +1,38 @@
+"""Running a recipe from Python."""
+
+import os
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from teamflow.recipe.loading import load
+from teamflow.runner import launch
+from teamflow.runner.catalog import catalog
+from teamflow.runner.options import Options
+from teamflow.store.layout import Store
+from teamflow.store.reader import StoredRun
+
+PathLike = str | os.PathLike[str]
+
+
+async def run_async(
+    recipe: PathLike, inputs: Mapping[str, Any] | None = None, *, store: PathLike | None = None
+) -> dict[str, Any]:
+    """`run`, inside trio. Cancelling it stops the agents, and leaves a run that can be resumed."""
+    loaded = load(Path(recipe), catalog())
+    stopped = await launch.start(loaded, inputs or {}, Store.locate(store), Options())
+    return StoredRun(stopped.folder).result()
+
+
+def run(
+    recipe: PathLike, inputs: Mapping[str, Any] | None = None, *, store: PathLike | None = None
+) -> dict[str, Any]:
+    """Run a recipe in the working directory, and return what `teamflow run --json` prints.
+
+    A run that fails still returns: look at its "status". A bad recipe or input, or a missing
+    backend, raises `TeamflowError` before anything starts.
+    """
+    return trio.run(partial(run_async, recipe, inputs, store=store))

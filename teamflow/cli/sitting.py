@@ -1,0 +1,153 @@
+"""A `run` or a `resume` in a terminal or a CI job: load, execute, report."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from teamflow import processes
+from teamflow.cli import ending
+from teamflow.cli.asking import terminal_asker
+from teamflow.cli.output import note
+from teamflow.cli.progress import View, progress
+from teamflow.errors import TeamflowError
+from teamflow.recipe.inputs import parse_input, unknown_input
+from teamflow.recipe.loading import load
+from teamflow.recipe.model import Recipe
+from teamflow.runner import launch
+from teamflow.runner.catalog import catalog
+from teamflow.runner.options import Options
+from teamflow.store.layout import Store
+from teamflow.store.reader import StoredRun
+from teamflow.store.records import Header
+
+Launch = Callable[[Options], Awaitable[launch.Stopped]]
+
+
+@dataclass(frozen=True)
+class Flags:
+    inputs: Sequence[str]
+    parallel: int | None
+    fail_fast: bool
+    strict: bool
+    only: Sequence[str]
+    backend: str | None
+    mock: Path | None
+    record: Path | None
+    no_cache: bool
+    yes: bool
+    stay: bool
+    ui: bool
+    reports: Sequence[str]
+    as_json: bool
+    store: str | None
+    redo: Sequence[str] = ()
+
+
+def run(path: Path, flags: Flags) -> int:
+    recipe, store = load(path, catalog()), Store.locate(flags.store)
+    files = ending.files_to_write(flags.reports, flags.record)
+    inputs = _inputs(recipe, flags.inputs)
+    return _sit(partial(launch.start, recipe, inputs, store), store, flags, files)
+
+
+def resume(run: str | None, flags: Flags) -> int:
+    store = Store.locate(flags.store)
+    folder = store.find(run)
+    header = Header.read(folder)
+    cwd, path = header.places(folder)
+    recipe = load(path, catalog())
+    files = ending.files_to_write(flags.reports, flags.record)
+    inputs = _inputs(recipe, flags.inputs)
+    if folder.path.parent.name == "runs":
+        store = Store(folder.path.parent.parent)
+    strict = flags.strict or header.options.get("strict", False)
+    flags = replace(flags, strict=strict, backend=flags.backend or header.options.get("backend"))
+    os.chdir(cwd)
+    return _sit(partial(launch.resume, recipe, inputs, store, folder), store, flags, files)
+
+
+def _sit(launcher: Launch, store: Store, flags: Flags, files: ending.Files) -> int:
+    options = _options(flags)
+    try:
+        with progress() as view:
+            stopped = trio.run(_attend, launcher, store, flags, options, view)
+    except launch.RunAborted as error:
+        note(str(error))
+        return ending.INCOMPLETE
+    return ending.report(StoredRun(stopped.folder), stopped.signal, files, as_json=flags.as_json)
+
+
+async def _attend(
+    launcher: Launch, store: Store, flags: Flags, options: Options, view: View
+) -> launch.Stopped:
+    options = replace(options, listener=view.listen, asker=terminal_asker(view))
+    async with processes.supervised(), processes.nursery() as nursery:
+        if flags.ui:
+            from teamflow.dashboard.server import serve
+
+            address = await nursery.start(serve, store)
+            with view.paused():
+                note(f"Dashboard: {address}")
+        stopped = await launcher(options)
+        nursery.cancel_scope.cancel()
+    return stopped
+
+
+def _options(flags: Flags) -> Options:
+    mocks = None
+    if flags.mock:
+        from teamflow.runner.mocks import Mocks
+
+        mocks = Mocks.read(flags.mock)
+    return Options(
+        parallel=flags.parallel,
+        fail_fast=flags.fail_fast,
+        strict=flags.strict,
+        only=flags.only,
+        redo=flags.redo,
+        backend=flags.backend,
+        mocks=mocks,
+        cache=not flags.no_cache,
+        yes=flags.yes,
+        stay=flags.stay,
+        attended=flags.ui or flags.stay,
+        handle_signals=True,
+    )
+
+
+def _inputs(recipe: Recipe, assignments: Sequence[str]) -> dict[str, Any]:
+    inputs, problems = {}, []
+    for assignment in assignments:
+        name, equals, text = assignment.partition("=")
+        try:
+            if not equals:
+                raise TeamflowError(f"-i takes NAME=VALUE, and '{assignment}' has no '='.")
+            if name not in recipe.inputs:
+                raise TeamflowError(unknown_input(name, recipe))
+            inputs[name] = parse_input(recipe.inputs[name], _text_of(name, text))
+        except TeamflowError as error:
+            problems.append(str(error))
+    if problems:
+        raise TeamflowError("\n".join(problems))
+    return inputs
+
+
+def _text_of(name: str, value: str) -> str:
+    if not value.startswith("@") or value.startswith("@@"):
+        return value.removeprefix("@")
+    try:
+        return Path(value[1:]).expanduser().read_text(encoding="utf-8-sig")
+    except OSError as error:
+        hint = "For a value that starts with @, write @@."
+        raise TeamflowError(
+            f"-i {name}: can't read {value[1:]}: {error.strerror}. {hint}"
+        ) from None
+    except UnicodeDecodeError:
+        raise TeamflowError(f"-i {name}: {value[1:]} is not UTF-8. Save it as UTF-8.") from None

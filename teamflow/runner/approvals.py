@@ -1,0 +1,97 @@
+"""Getting an answer to an approval: from a mock, `--yes`, a request or the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import trio
+
+from teamflow.results import TaskResult
+from teamflow.scheduler.jobs import Product
+from teamflow.scheduler.messages import Answered
+from teamflow.teammates import LEAD, USER
+
+if TYPE_CHECKING:
+    from teamflow.runner.mocks import Script
+    from teamflow.runner.run import Run
+
+
+class Approvals:
+    def __init__(self, run: Run, on_unattended: Callable[[], None]) -> None:
+        self._run, self._on_unattended = run, on_unattended
+        self._asker = run.options.asker
+        self._asked: dict[str, TaskResult] = {}
+        self._prompts: dict[str, trio.CancelScope] = {}
+        self._terminal = trio.StrictFIFOLock()
+        self._offers: dict[str, list[tuple[Mapping[str, Any], Callable[[], None]]]] = {}
+        self._mocked = 0
+
+    @property
+    def attended(self) -> bool:
+        """Whether an answer may yet come."""
+        return bool(self._asker or self._mocked or self._run.options.attended)
+
+    def ask(self, task: TaskResult) -> None:
+        run, mocks = self._run, self._run.options.mocks
+        self._asked[task.id] = task
+        request = {"type": "plan_approval_request", "taskId": task.id, "planContent": task.question}
+        run.team.inbox(USER).note(LEAD, request)
+        if self._take_offer(task):
+            return
+        if mocks and mocks.covers(task.id):
+            self._mocked += 1
+            run.nursery.start_soon(self._play, task.id, mocks.script_for(task.id))
+        elif run.options.yes:
+            run.send(Answered(task.id, True))
+        elif self._asker:
+            self._prompts[task.id] = scope = trio.CancelScope()
+            run.nursery.start_soon(self._prompt, task, scope)
+
+    def offer(self, answer: Mapping[str, Any], settle: Callable[[], None]) -> None:
+        """A person's answer, which may come before its question is asked again in a resume."""
+        name = str(answer.get("taskId"))
+        self._offers.setdefault(name, []).append((answer, settle))
+        if name in self._asked:
+            self._take_offer(self._asked[name])
+        elif (task := self._run.scheduler.task(name)) and task.status.ended:
+            self._settle(name)
+
+    def ended(self, task: TaskResult) -> None:
+        if task.kind != "approval":
+            return
+        self._asked.pop(task.id, None)
+        if prompt := self._prompts.pop(task.id, None):
+            prompt.cancel()
+        if task.output is not None:
+            self._settle(task.id)
+
+    def _take_offer(self, task: TaskResult) -> bool:
+        for answer, _ in self._offers.get(task.id, ()):
+            if answer.get("fingerprint") == task.fingerprint:
+                comment = str(answer.get("feedback") or "")
+                self._run.send(Answered(task.id, answer.get("approved") is True, comment))
+                return True
+        if self._offers.get(task.id):
+            self._run.tell("What was answered has changed since, so it is asked again.", task.id)
+            self._settle(task.id)
+        return False
+
+    def _settle(self, task: str) -> None:
+        for _, settle in self._offers.pop(task, ()):
+            settle()
+
+    async def _prompt(self, task: TaskResult, scope: trio.CancelScope) -> None:
+        with scope:
+            async with self._terminal:
+                answer = await self._asker(task) if self._asker else None
+            if answer:
+                self._run.send(Answered(task.id, *answer))
+            else:
+                self._asker = None
+                self._on_unattended()
+
+    async def _play(self, task: str, script: Script) -> None:
+        approved, comment = (await script.play(Product())).decision
+        self._mocked -= 1
+        self._run.send(Answered(task, approved, comment, mocked=True))

@@ -1,0 +1,38 @@
+"""Deleting runs, and whatever a killed runner left outside the store."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from teamflow import workspace
+from teamflow.results import RunStatus
+from teamflow.store.files import StoreError
+from teamflow.store.layout import RunFolder, scratch_folder
+from teamflow.store.records import Header
+
+
+async def clean(folders: Iterable[RunFolder], unfinished: bool) -> tuple[list[str], dict[str, str]]:
+    """The runs that were removed, and why each of the others was not."""
+    removed, spared = [], {}
+    for folder in folders:
+        name, header = folder.path.name, _header(folder)
+        status = header.outcome.status if header and header.outcome else None
+        if folder.is_live():
+            spared[name] = "it is running"
+        elif not unfinished and status not in (RunStatus.PASSED, RunStatus.FAILED):
+            spared[name] = "it could be resumed (--all removes it)"
+        else:
+            if header and (scratch := scratch_folder(header.id)).exists():
+                if Path(header.cwd).is_dir():
+                    await workspace.remove_worktrees(Path(header.cwd), scratch)
+                shutil.rmtree(scratch, ignore_errors=True)
+            folder.delete()
+            removed.append(name)
+    return removed, spared
+
+
+def _header(folder: RunFolder) -> Header | None:
+    try:
+        return Header.read(folder)
+    except StoreError:
+        return None

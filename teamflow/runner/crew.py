@@ -1,0 +1,215 @@
+"""A run's conversations: started early, kept warm, and shut down at its end."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import trio
+
+from teamflow.backends.contract import Activity, Brief, Spent
+from teamflow.results import Status, Usage
+from teamflow.runner.desk import RunDesk
+from teamflow.runner.effort import Effort
+from teamflow.scheduler.jobs import Speaker, Turn
+from teamflow.scheduler.keeping import digest
+from teamflow.scheduler.messages import Used, Warm
+from teamflow.store import team_folder
+from teamflow.store.turns import TurnFile
+from teamflow.team.conversation import Conversation
+from teamflow.team.mail import team_briefing
+from teamflow.team.tools import ToolServer
+from teamflow.teammates import LEAD, BackendConfig, McpServer, Teammate
+from teamflow.text import one_line
+
+if TYPE_CHECKING:
+    from teamflow.runner.post import Post
+    from teamflow.runner.run import Run
+
+
+class Member:
+    """One conversation, and the attempt that its events belong to."""
+
+    def __init__(self, run: Run, speaker: Speaker, spent: dict[str, Usage]) -> None:
+        self._run, self._spent = run, spent
+        self.speaker = speaker
+        path = run.writer.folder.turns(speaker.conversation)
+        record = TurnFile(path, run.writer.masker) if speaker.lasting else None
+        self.conversation = Conversation(run.nursery, self._hear, record)
+        self.effort: Effort | None = None
+        self.described: tuple[BackendConfig, Brief] | None = None
+        self.tools: dict[frozenset[str], McpServer] = {}
+        self.connecting = trio.Lock()
+
+    async def say(self, prompt: str, schema: Mapping[str, Any] | None) -> str:
+        assert self.described is not None
+        return await self.conversation.turn(*self.described, prompt, schema)
+
+    def _hear(self, event: Activity | Spent) -> None:
+        run, name = self._run, self.speaker.teammate.name
+        task = self.effort.job.task if self.effort else None
+        if isinstance(event, Spent):
+            self._spent[name] += event.usage
+            run.writer.event("spent", task=task, teammate=name, usage=asdict(event.usage))
+            run.send(Used(task, event.usage, event.model))
+            return
+        if event.kind == "notice":
+            run.tell(f"{name}: {event.text}", task)
+        if self.effort is None:
+            return
+        if event.kind == "log":
+            self.effort.log.write("stderr", event.text.encode(errors="replace"))
+        else:
+            self.effort.log.note(event.kind, event.text)
+        if event.kind in ("tool", "message", "denied"):
+            # Masked before it is shortened, since half a secret would no longer be found.
+            text = one_line(run.writer.masker.text(event.text))
+            run.writer.event("activity", task=task, teammate=name, kind=event.kind, text=text)
+
+
+class Crew:
+    def __init__(self, run: Run, post: Post) -> None:
+        self._run, self._post = run, post
+        self._members: dict[str, Member] = {}
+        self._leaving: set[Conversation] = set()
+        self._tools = ToolServer(run.nursery)
+        self._busy: Counter[str] = Counter()
+        self._spent: dict[str, Usage] = defaultdict(Usage)
+
+    def enrol(self, teammates: Iterable[Teammate]) -> None:
+        run, members = self._run, []
+        for teammate in teammates:
+            cwd = run.cwd / (teammate.cwd or ".")
+            backend = teammate.backends[0]
+            members.append(team_folder.Member(teammate.name, backend.name, cwd, teammate.model))
+            for holder in (teammate, *teammate.backends, *teammate.mcp.values()):
+                run.writer.masker.learn(holder.env)
+            for server in teammate.mcp.values():
+                run.writer.masker.learn(server.headers)
+            if run.writer.header.sitting > 1 and (state := run.team.read_state(teammate.name)):
+                self._spent.setdefault(teammate.name, state.usage)
+        run.team.add_members(members)
+        self._post.expect(member.name for member in members)
+
+    def warm(self, warm: Warm) -> None:
+        async def start() -> None:
+            member = self._member(warm.speaker)
+            brief = await self._brief(member, warm.speaker, self._run.cwd / warm.cwd, warm.env)
+            if member.described is None and warm.speaker.conversation in self._members:
+                member.conversation.warm(warm.speaker.backend, brief)
+                self._note_state(warm.speaker.teammate.name)
+
+        if not self._run.options.mocks:
+            self._run.nursery.start_soon(start)
+
+    @asynccontextmanager
+    async def talking(self, effort: Effort, turn: Turn) -> AsyncIterator[Member]:
+        speaker, task = turn.speaker, effort.job.task
+        member, name = self._member(speaker), speaker.teammate.name
+        member.speaker, member.effort = speaker, effort
+        self._busy[name] += 1
+        try:
+            if not turn.follows_up:
+                self._rewind(member.conversation, task)
+            brief = await self._brief(member, speaker, effort.cwd, effort.job.env)
+            member.described = speaker.backend, brief
+            self._note_state(name)
+            if turn.prompt and not turn.follows_up:
+                self._note(name, LEAD, "task_assignment", subject=task, assignedBy=LEAD)
+            yield member
+        finally:
+            member.effort = None
+            self._busy[name] -= 1
+            if not speaker.main:  # or a fan-out would keep a process for each item
+                self.dismiss(speaker.conversation)
+            self._note_state(name)
+            if not self._busy[name]:
+                self._note(LEAD, name, "idle_notification")
+
+    def dismiss(self, conversation: str) -> None:
+        if (member := self._members.get(conversation)) is None:
+            return
+        member.conversation.dismiss()
+        if not member.speaker.lasting:
+            del self._members[conversation]
+            for server in member.tools.values():
+                self._tools.disconnect(server)
+            self._leaving.add(member.conversation)
+            self._run.nursery.start_soon(self._see_off, member.conversation)
+
+    async def shut_down(self) -> None:
+        names, members = list(self._spent), self._members
+        conversations = [*self._leaving, *(member.conversation for member in members.values())]
+        for name in names:
+            self._note(name, LEAD, "shutdown_request", reason="The run has ended.")
+        for conversation in conversations:
+            conversation.dismiss()
+        states = {name: self._state(name, "stopped") for name in names}
+        self._members = {}
+        for conversation in conversations:
+            await conversation.close()
+        for name, state in states.items():
+            self._note(LEAD, name, "shutdown_approved")
+            self._run.team.write_state(name, state)
+        self._tools.stop()
+
+    async def _see_off(self, conversation: Conversation) -> None:
+        await conversation.close()
+        self._leaving.discard(conversation)
+
+    def _member(self, speaker: Speaker) -> Member:
+        if speaker.conversation not in self._members:
+            self._members[speaker.conversation] = Member(self._run, speaker, self._spent)
+        return self._members[speaker.conversation]
+
+    def _rewind(self, conversation: Conversation, task: str) -> None:
+        """A task that is done again must not remember its old answer, nor what came of it."""
+        turns = conversation.turns
+        if (first := next((n for n, turn in enumerate(turns) if turn.task == task), None)) is None:
+            return
+        results = [(turn, self._run.scheduler.task(turn.task or "")) for turn in turns[first:]]
+        kept = [turn for turn, result in results if result and result.status is Status.COMPLETED]
+        conversation.rewind(turns[:first] + kept)
+
+    async def _brief(
+        self, member: Member, speaker: Speaker, cwd: Path, env: Mapping[str, str]
+    ) -> Brief:
+        teammate = speaker.teammate
+        role, mcp = teammate.role, dict(teammate.mcp)
+        if teammate.can:
+            async with member.connecting:
+                if teammate.can not in member.tools:
+                    desk = RunDesk(self._run, self._post, member)
+                    member.tools[teammate.can] = await self._tools.connect(desk, teammate.can)
+            mcp["team"] = member.tools[teammate.can]
+            roster = {name: one_line(each.role, 160) for name, each in speaker.team.items()}
+            me = teammate.name.rpartition(".")[2]
+            role = "\n\n".join(filter(None, [role, team_briefing(me, roster, teammate.can)]))
+        return Brief(
+            cwd=cwd.resolve(),
+            scratch=self._run.scratch / "agents" / digest(speaker.conversation)[:16],
+            role=role,
+            env=env,
+            effort=teammate.effort,
+            max_turns=teammate.max_turns,
+            access=teammate.access,
+            allow=teammate.allow,
+            mcp=mcp,
+            project_config=teammate.project_config,
+        )
+
+    def _state(
+        self, name: str, status: Literal["busy", "idle", "stopped"]
+    ) -> team_folder.MemberState:
+        main = self._members.get(name)
+        return team_folder.MemberState(status, main and main.conversation.id, self._spent[name])
+
+    def _note_state(self, name: str) -> None:
+        self._run.team.write_state(name, self._state(name, "busy" if self._busy[name] else "idle"))
+
+    def _note(self, to: str, sender: str, type: str, **fields: str) -> None:
+        self._run.team.inbox(to).note(sender, {"type": type, **fields})

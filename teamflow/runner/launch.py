@@ -1,0 +1,215 @@
+"""Starting a run, or taking one up again: check, open the store, run, and tidy up."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from teamflow import processes
+from teamflow.errors import TeamflowError, suggest
+from teamflow.recipe.inputs import bind_inputs
+from teamflow.recipe.model import Recipe
+from teamflow.results import Outcome, RunStatus
+from teamflow.runner.catalog import catalog
+from teamflow.runner.options import Options
+from teamflow.runner.preflight import preflight
+from teamflow.runner.runner import Runner
+from teamflow.scheduler import shapes
+from teamflow.scheduler.messages import Addition
+from teamflow.scheduler.scheduler import Scheduler
+from teamflow.scheduler.setting import Setting
+from teamflow.store import history
+from teamflow.store.files import StoreError
+from teamflow.store.layout import RunFolder, Store, scratch_folder
+from teamflow.store.masking import Masker
+from teamflow.store.records import Header
+from teamflow.store.writer import RunWriter, hold
+from teamflow.task_ids import is_within
+from teamflow.team.routing import Router
+from teamflow.teammates import Route
+
+
+class RunAborted(TeamflowError):
+    """The run began, and could not go on. What it had stored is safe."""
+
+
+@dataclass(frozen=True)
+class Stopped:
+    folder: RunFolder
+    signal: int | None
+
+
+async def start(
+    recipe: Recipe, inputs: Mapping[str, Any], store: Store, options: Options
+) -> Stopped:
+    folder = store.name_run()
+    header = Header(folder.path.name, recipe.name, "", str(Path.cwd()), time.time())
+    async with processes.supervised():
+        scheduler = await _schedule(recipe, inputs, store, folder, header, options)
+        store.new_run(folder)
+        with hold(folder):
+            return await _sit(scheduler, recipe, store, folder, header, options)
+
+
+async def resume(
+    recipe: Recipe, inputs: Mapping[str, Any], store: Store, folder: RunFolder, options: Options
+) -> Stopped:
+    """`inputs` are over those that the run had."""
+    with hold(folder):
+        header = Header.read(folder)
+        for name in header.masked_inputs:
+            if name in recipe.inputs and name not in inputs:
+                raise TeamflowError(
+                    f"The input '{name}' held a secret, so it wasn't stored. Give it again with -i."
+                )
+        stored = {name: value for name, value in header.inputs.items() if name in recipe.inputs}
+        given = {name: stored[name] for name in stored if name in header.options.get("given", ())}
+        header.sitting, header.outcome, header.ended = header.sitting + 1, None, None
+        header.cwd = str(Path.cwd())
+        async with processes.supervised():
+            scheduler = await _schedule(
+                recipe, given | dict(inputs), store, folder, header, options
+            )
+            return await _sit(scheduler, recipe, store, folder, header, options)
+
+
+async def _schedule(
+    recipe: Recipe,
+    given: Mapping[str, Any],
+    store: Store,
+    folder: RunFolder,
+    header: Header,
+    options: Options,
+) -> Scheduler:
+    """Everything that can refuse the run. It brings `header` up to date."""
+    router, mocks = Router(partial(history.latencies, store)), options.mocks
+    setting = Setting(
+        recipe=recipe,
+        catalog=catalog(),
+        route=(lambda teammate, _: Route(teammate.backends[:1])) if mocks else router.route,
+        inputs=bind_inputs(recipe, given),
+        env=dict(os.environ),
+        run={"id": header.id, "dir": str(folder.path)},
+        cwd=header.cwd,
+        parallel=options.parallel,
+        backend=options.backend,
+        only=options.only,
+        fail_fast=options.fail_fast,
+        strict=options.strict,
+        mocked=mocks is not None,
+        stands_in=mocks.covers_group if mocks else lambda group: False,
+        sitting=header.sitting,
+        earlier=history.results(folder),
+        additions=[
+            Addition(**each | {"needs": tuple(each["needs"])}) for each in history.additions(folder)
+        ],
+        redo=options.redo,
+    )
+    _check_redo(setting)
+    if not recipe.tasks and not options.stay and not setting.additions and header.sitting == 1:
+        raise TeamflowError(f"{recipe.path} has no tasks. Add some, or run its team with --stay.")
+    if not mocks:
+        await preflight(setting, router, shapes.chosen(recipe.tasks, options.only), options.stay)
+    header.recipe, header.description = str(recipe.path.absolute()), recipe.description
+    header.inputs, header.mocked = dict(setting.inputs), mocks is not None
+    header.folder = str(folder.path)
+    header.tasks = shapes.sibling_needs(recipe.tasks)
+    header.options = {"given": list(given), "backend": options.backend, "strict": options.strict}
+    return Scheduler(setting)
+
+
+def _check_redo(setting: Setting) -> None:
+    known = {*setting.recipe.tasks, *(result.id for result in setting.earlier)}
+    for name in setting.redo:
+        if not any(is_within(task, name) for task in known):
+            raise TeamflowError(f"--from: unknown task '{name}'. {suggest(name, known)}")
+
+
+async def _sit(
+    scheduler: Scheduler,
+    recipe: Recipe,
+    store: Store,
+    folder: RunFolder,
+    header: Header,
+    options: Options,
+) -> Stopped:
+    masker = Masker(os.environ)
+    masker.learn(header.inputs)
+    head_before, header.head = header.head, await _head(header.cwd)
+    with closing(RunWriter(folder, header, masker, options.listener)) as writer:
+        for remark in _remarks(recipe, header, head_before, options):
+            writer.event("notice", text=remark)
+        async with _ending_well(writer):
+            async with processes.nursery() as nursery:
+                runner = Runner(scheduler, writer, store, options, nursery)
+                outcome = await runner.run()
+                tidy = await runner.worktrees.close()
+                nursery.cancel_scope.cancel()
+            if outcome.status is not RunStatus.PASSED:
+                header.head = await _head(header.cwd)
+            writer.finish(outcome)
+    if tidy:
+        shutil.rmtree(scratch_folder(header.id), ignore_errors=True)
+    return Stopped(folder, runner.signal)
+
+
+@asynccontextmanager
+async def _ending_well(writer: RunWriter) -> AsyncIterator[None]:
+    """A run that is cut short says so in its folder, if that can still be written."""
+    try:
+        yield
+    except BaseException as error:
+        trouble = _first(error, (StoreError, OSError))
+        if trouble is None and _first(error, (trio.Cancelled, KeyboardInterrupt)) is None:
+            raise
+        status = RunStatus.INCOMPLETE if trouble else RunStatus.CANCELLED
+        with suppress(StoreError):
+            writer.finish(Outcome(status, reasons=[str(trouble or "The run was cancelled.")]))
+        if trouble is None:
+            raise
+        raise RunAborted(
+            f"{trouble}\nThe run has stopped, and what it had finished is kept. Once that is put "
+            f"right, go on with: teamflow resume {writer.folder.path}"
+        ) from error
+
+
+def _first(error: BaseException, kinds: tuple[type[BaseException], ...]) -> BaseException | None:
+    if isinstance(error, BaseExceptionGroup):
+        return next(filter(None, (_first(each, kinds) for each in error.exceptions)), None)
+    return error if isinstance(error, kinds) else None
+
+
+def _remarks(
+    recipe: Recipe, header: Header, head_before: str | None, options: Options
+) -> list[str]:
+    remarks = list(recipe.warnings)
+    if head_before and header.head != head_before:
+        now = (header.head or "nothing")[:12]
+        remarks.append(
+            f"git's HEAD has moved from {head_before[:12]} to {now} since the run stopped. "
+            "Finished tasks are kept all the same: --from TASK redoes one."
+        )
+    if options.mocks:
+        strangers = options.mocks.strangers([*recipe.tasks, *recipe.teammates])
+        remarks += [f"The mock's '{key}' matches no task of the recipe." for key in strangers]
+    return remarks
+
+
+async def _head(cwd: str) -> str | None:
+    """Outside a repository, this spares the import and the process."""
+    if not any((each / ".git").exists() for each in (Path(cwd), *Path(cwd).parents)):
+        return None
+    from teamflow.workspace.git import head
+
+    with suppress(TeamflowError):
+        return await head(Path(cwd))
+    return None

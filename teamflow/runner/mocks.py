@@ -1,0 +1,128 @@
+"""Scripted answers in place of tasks: `--mock`, `--record` and recipe tests."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from teamflow import shipped
+from teamflow.errors import TeamflowError
+from teamflow.recipe.documents import read_document
+from teamflow.recipe.tasks import seconds
+from teamflow.recipe.values import as_text, listed
+from teamflow.results import Status, TaskResult
+from teamflow.scheduler.jobs import Product
+from teamflow.task_ids import without_rounds
+
+_INSTANCE = re.compile(r"\[[^\]]*\]")
+_YES = ("yes", "y", "true", "approve", "approved")
+
+
+@dataclass(frozen=True)
+class Step:
+    reply: Any = None
+    error: str | None = None
+    delay: float | str = 0
+    exit_code: int | None = None
+    patch: str | None = None
+
+    @property
+    def text(self) -> str:
+        return "" if self.reply is None else as_text(self.reply)
+
+    @property
+    def decision(self) -> tuple[bool, str]:
+        """The step as an answer to an approval."""
+        if isinstance(self.reply, dict):
+            return self.reply.get("approved") is True, str(self.reply.get("comment") or "")
+        return self.text.strip().lower() in _YES, self.error or ""
+
+
+@dataclass(frozen=True)
+class Script:
+    """The steps for one task. They carry on through its attempts, repair turns and rounds."""
+
+    task: str
+    steps: tuple[Step, ...]
+    played: Counter[str]
+
+    async def play(self, product: Product) -> Step:
+        if not self.steps:
+            raise TeamflowError(f"The mock has no step for '{self.task}', and it needs a model.")
+        step = self.steps[min(self.played[self.task], len(self.steps) - 1)]
+        self.played[self.task] += 1
+        await trio.sleep(seconds(str(step.delay)) or 0)
+        product.patch = step.patch
+        return step
+
+
+class Mocks:
+    def __init__(self, entries: Mapping[str, Any]) -> None:
+        self._entries = [
+            (_pattern(key), tuple(Step(**step) for step in listed(steps)), Counter[str]())
+            for key, steps in entries.items()
+        ]
+        self._keys = list(entries)
+
+    @classmethod
+    def read(cls, path: Path) -> Mocks:
+        return cls(read_document(path, shipped.schema("mock")))
+
+    def covers(self, task: str) -> bool:
+        return bool(self.script_for(task).steps)
+
+    def covers_group(self, group: str) -> bool:
+        """A group is replaced whole only by its own name: a pattern means the tasks inside."""
+        return any(name in self._keys for name in _names_of(group))
+
+    def script_for(self, task: str) -> Script:
+        names = _names_of(task)
+        for pattern, steps, played in self._entries:
+            if any(map(pattern.fullmatch, names)):
+                return Script(without_rounds(task), steps, played)
+        return Script(task, (), Counter())
+
+    def strangers(self, names: Iterable[str]) -> list[str]:
+        """The keys that can't mean any task or teammate of these names."""
+        known = tuple(names)
+        return [
+            key
+            for key in self._keys
+            if not any(_pattern(re.split(r"[.\[#@~]", key)[0]).fullmatch(name) for name in known)
+        ]
+
+
+def _pattern(key: str) -> re.Pattern[str]:
+    return re.compile(".*".join(map(re.escape, re.split(r"\*+", key))))
+
+
+def _names_of(task: str) -> tuple[str, ...]:
+    """Its id; that without its rounds; and the task as the recipe names it."""
+    return task, without_rounds(task), _INSTANCE.sub("", without_rounds(task))
+
+
+def recording(tasks: Iterable[TaskResult]) -> str:
+    """A mock file that plays back what the agents of a run answered."""
+    import yaml
+
+    steps: dict[str, dict[str, Any]] = {}
+    for task in tasks:
+        if task.kind in ("agent", "wakeup") and task.status is Status.COMPLETED:
+            steps[task.id] = {"reply": task.output, **({"patch": task.patch} if task.patch else {})}
+        elif task.kind in ("agent", "wakeup") and task.status is Status.FAILED:
+            steps[task.id] = {"error": task.error}
+
+    class Dumper(yaml.SafeDumper):
+        def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> Any:
+            # Quoted, since YAML's versions differ over which bare words are text.
+            if tag.endswith(":str") and not value.isidentifier():
+                style = "|" if "\n" in value else '"'
+            return super().represent_scalar(tag, value, style)
+
+    return yaml.dump(steps, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=100)

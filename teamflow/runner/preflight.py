@@ -1,0 +1,118 @@
+"""What can be found wrong with this machine before anything runs or is paid for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from teamflow.errors import TeamflowError
+from teamflow.recipe.model import Agent, Child, Group, Recipe, Task
+from teamflow.recipe.roster import Backends, bind_backends, bind_teammates
+from teamflow.scheduler.budget import unpriced
+from teamflow.scheduler.setting import Setting
+from teamflow.team.routing import Router
+from teamflow.teammates import Route, Teammate
+
+
+@dataclass(frozen=True)
+class _Use:
+    """An agent task, with the teammates that it is known to name."""
+
+    teammates: list[Teammate]
+    backends: Backends
+    required: int  # how many of them must have a backend
+
+
+async def preflight(
+    setting: Setting, router: Router, tasks: Mapping[str, Task], stay: bool
+) -> None:
+    """Survey the backends that the run may use, and refuse a run that could only fail."""
+    names = {"inputs": setting.inputs, "env": setting.env, "run": setting.run}
+    uses = list(_recipe_uses(setting, setting.recipe, tasks, names, {}, excused=False, stay=stay))
+    problems: dict[str, None] = {}
+    for use in uses:
+        for teammate in use.teammates:
+            await router.survey(teammate, use.backends)
+        routes = [router.route(teammate, use.backends) for teammate in use.teammates]
+        if sum(bool(route.backends) for route in routes) < use.required:
+            problems |= {str(route.note): None for route in routes if not route.backends}
+        if setting.recipe.limits.cost_usd is not None:
+            problems |= dict.fromkeys(problem for route in routes for problem in _unpriced(route))
+    if problems:
+        raise TeamflowError("\n".join([*problems, "`teamflow doctor` checks the backends."]))
+
+
+def _unpriced(route: Route) -> Iterator[str]:
+    for backend in route.backends:
+        if backend.model and backend.type != "claude":  # which reports its own cost
+            from teamflow.backends.prices import is_priced
+
+            if not is_priced(backend.model):
+                yield unpriced(backend.model)
+
+
+def _recipe_uses(
+    setting: Setting,
+    recipe: Recipe,
+    tasks: Mapping[str, Task],
+    names: Mapping[str, Any],
+    callers: Backends,
+    *,
+    excused: bool,
+    stay: bool = False,
+) -> Iterator[_Use]:
+    backends = bind_backends(recipe, names, callers)
+    team = bind_teammates(recipe, names, backends, setting.catalog, setting.backend)
+    if stay or any(teammate.can for teammate in team.values()):  # anybody may be called on
+        yield _Use(list(team.values()), backends, len(team) if stay and not tasks else 0)
+    seen: set[tuple[Any, ...]] = set()
+    for task, tolerated in _with_inner(tasks, excused):
+        if isinstance(task.work, Agent):
+            named, required = _named(task, names, team)
+            key = (*named, required := 0 if tolerated else required)
+            if key not in seen:
+                seen.add(key)
+                yield _Use([team[name] for name in named], backends, required)
+        elif isinstance(child := task.work, Child):
+            inner = {**names, "inputs": _likely_inputs(child, names)}
+            with suppress(TeamflowError):  # it depends on what the run will produce
+                yield from _recipe_uses(
+                    setting, child.recipe, child.recipe.tasks, inner, backends, excused=tolerated
+                )
+
+
+def _with_inner(tasks: Mapping[str, Task], excused: bool) -> Iterator[tuple[Task, bool]]:
+    for task in tasks.values():
+        by_item = task.min_success is not None and not getattr(task.work, "panel", False)
+        tolerated = excused or task.optional or by_item
+        yield task, tolerated
+        if isinstance(task.work, Group):
+            yield from _with_inner(task.work.tasks, tolerated)
+
+
+def _named(
+    task: Task, names: Mapping[str, Any], team: Mapping[str, Teammate]
+) -> tuple[list[str], int]:
+    work = task.work
+    assert isinstance(work, Agent)
+    try:
+        rendered = [template.render(names) for template in work.teammates]
+    except TeamflowError:  # only the run will know
+        return list(team), 0
+    flat = [name for each in rendered for name in (each if isinstance(each, list) else [each])]
+    named = [name for name in flat if isinstance(name, str) and name in team]
+    required = min((task.min_success or len(named)) if work.panel else 1, len(named))
+    if work.plan_approval in team:
+        return [*named, str(work.plan_approval)], required + 1
+    return named, required
+
+
+def _likely_inputs(child: Child, names: Mapping[str, Any]) -> dict[str, Any]:
+    inputs = {name: spec.default for name, spec in child.recipe.inputs.items() if not spec.required}
+    for name, template in child.arguments.source.items():
+        inputs.pop(name, None)
+        with suppress(TeamflowError):
+            inputs[name] = template.render(names)
+    return inputs

@@ -1,0 +1,176 @@
+"""The loop: events to the scheduler, and its instructions to the parts that carry them out."""
+
+from __future__ import annotations
+
+import signal
+import time
+from collections import deque
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import assert_never
+
+import trio
+
+from teamflow import processes
+from teamflow.results import Outcome, RunStatus
+from teamflow.runner.approvals import Approvals
+from teamflow.runner.attempt import Attempter
+from teamflow.runner.crew import Crew
+from teamflow.runner.journal import Journal
+from teamflow.runner.options import Options
+from teamflow.runner.post import Post
+from teamflow.runner.run import Run
+from teamflow.runner.worktrees import Worktrees
+from teamflow.scheduler import messages as m
+from teamflow.scheduler.scheduler import Scheduler
+from teamflow.store.layout import Store, scratch_folder, team_name
+from teamflow.store.team_folder import TeamFolder
+from teamflow.store.writer import RunWriter
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Runner:
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        writer: RunWriter,
+        store: Store,
+        options: Options,
+        nursery: trio.Nursery,
+    ) -> None:
+        self._scheduler = scheduler
+        self._run = run = Run(
+            options=options,
+            cwd=Path(writer.header.cwd),
+            scratch=scratch_folder(writer.header.id),
+            store=store,
+            writer=writer,
+            journal=Journal(writer),
+            team=TeamFolder(writer.folder.path, team_name(writer.header.name), writer.masker),
+            nursery=nursery,
+            scheduler=scheduler,
+            send=self._send,
+            add=self._add,
+        )
+        self._approvals = Approvals(run, self._reconsider)
+        self._post = Post(run, self._approvals)
+        self._crew = Crew(run, self._post)
+        self.worktrees = Worktrees(run)
+        self._attempter = Attempter(run, self._crew, self._post, self.worktrees)
+        self._events: deque[m.Event] = deque()
+        self._handling = False
+        self._nap = trio.CancelScope()
+        self._epoch = time.time() - trio.current_time()
+        self.signal: int | None = None
+
+    async def run(self) -> Outcome:
+        run = self._run
+        run.nursery.start_soon(run.journal.keep_up)
+        if run.options.handle_signals:
+            await run.nursery.start(self._watch_signals)
+        self._send(m.TimePassed())  # enrols the team, whose waiting mail goes into its first turns
+        self._post.collect_mail()
+        self._send(m.Began())
+        run.nursery.start_soon(self._post.watch)
+        while not self._is_over():
+            with trio.CancelScope(deadline=self._scheduler.next_due - self._epoch) as self._nap:
+                await trio.sleep_forever()
+            self._send(m.TimePassed())
+        outcome = self._scheduler.conclude()
+        gaps = self._post.close()
+        await self._crew.shut_down()
+        return replace(outcome, gaps=outcome.gaps + gaps)
+
+    def _is_over(self) -> bool:
+        if self._scheduler.busy:
+            return False
+        self._post.collect()  # a last look, so that nothing sent in time is left behind
+        if self._scheduler.busy:
+            return False
+        awaits_a_person = bool(self._scheduler.waiting) and self._approvals.attended
+        stays = self._run.options.stay and not self._scheduler.halted
+        return not awaits_a_person and not stays
+
+    def _reconsider(self) -> None:
+        self._nap.cancel()
+
+    def _now(self) -> float:
+        return self._epoch + trio.current_time()
+
+    def _send(self, event: m.Event) -> None:
+        self._events.append(event)
+        self._carry_out([])
+
+    def _add(self, addition: m.Addition) -> str:
+        name, instructions = self._scheduler.add(addition, self._now())
+        self._carry_out(instructions)
+        return name
+
+    def _carry_out(self, instructions: list[m.Instruction]) -> None:
+        """An instruction may cause an event, which waits until the rest have been carried out."""
+        if self._handling:
+            return
+        self._handling, was_busy = True, self._scheduler.busy
+        try:
+            while True:
+                for instruction in instructions:
+                    self._obey(instruction)
+                if not self._events:
+                    break
+                event = self._events.popleft()
+                was_busy = was_busy or not isinstance(event, m.TimePassed)
+                instructions = self._scheduler.handle(event, self._now())
+        finally:
+            self._handling = False
+        if was_busy and not self._scheduler.busy:
+            self._reconsider()
+        self._nap.deadline = self._scheduler.next_due - self._epoch
+
+    def _obey(self, instruction: m.Instruction) -> None:
+        run = self._run
+        match instruction:
+            case m.Announce(task):
+                run.journal.add(task)
+            case m.Show(task):
+                run.journal.update(task)
+            case m.Record(task):
+                run.journal.record(task)
+                self._approvals.ended(task)
+            case m.Start(job, after):
+                self._attempter.start(job, after)
+            case m.Cancel(task):
+                self._attempter.cancel(task)
+            case m.Ask(task):
+                self._approvals.ask(task)
+            case m.Enrol(teammates):
+                self._crew.enrol(teammates)
+            case m.Warm():
+                self._crew.warm(instruction)
+            case m.Dismiss(conversation):
+                self._crew.dismiss(conversation)
+            case m.RemoveWorktree(key):
+                run.nursery.start_soon(self.worktrees.remove, key, run.journal.written)
+            case m.KeepAddition(addition):
+                run.writer.keep_added(asdict(addition))
+            case m.MarkRead(teammate, messages):
+                self._post.mark_read(teammate, messages)
+            case m.Tell(text, task):
+                run.tell(text, task)
+            case _:
+                assert_never(instruction)
+
+    async def _watch_signals(self, task_status: trio.TaskStatus[None]) -> None:
+        # One that is ignored, as under nohup, was meant to be.
+        heeded = [each for each in _STOP_SIGNALS if signal.getsignal(each) != signal.SIG_IGN]
+        with trio.open_signal_receiver(*{signal.SIGINT, *heeded}) as signals:
+            task_status.started()
+            async for number in signals:
+                if self.signal:
+                    processes.hurry()
+                    continue
+                self.signal = number
+                reason = f"The run was stopped by {signal.Signals(number).name}."
+                if self._scheduler.busy:
+                    self._run.tell("Stopping. Interrupt again to end everything at once.")
+                self._send(m.Halted(reason, RunStatus.CANCELLED))

@@ -1,0 +1,151 @@
+"""Tasks that join the graph during a run, and how they come back after a resume."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from itertools import count
+
+from teamflow.errors import TeamflowError, suggest
+from teamflow.recipe.model import Agent, Task
+from teamflow.recipe.templates import Template
+from teamflow.recipe.values import NAME_CHARACTER, as_text
+from teamflow.results import Status
+from teamflow.scheduler import rendering
+from teamflow.scheduler.keeping import digest
+from teamflow.scheduler.messages import Addition, KeepAddition
+from teamflow.scheduler.nodes import Node, Place, Scope, Seat
+from teamflow.scheduler.tree import Tree
+from teamflow.text import one_line
+
+_NAME = re.compile(rf"{NAME_CHARACTER}{{1,100}}")
+
+
+class Delegation:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self.delegates: dict[Node, list[Node]] = {}  # by creator
+        self.creators: dict[Node, Node] = {}
+        self.added = 0  # by teammates, since the user's last message
+        self.limit_reached: str | None = None
+        self._origins: dict[str, str] = {}
+        self._stored = list(tree.setting.additions)
+        self._additions: dict[Node, Addition] = {}
+        self._restored: set[Node] = set()
+
+    @property
+    def unrestored(self) -> list[Addition]:
+        """What a person added, which the recipe as it is now has no place for."""
+        return [each for each in self._stored if each.request]
+
+    def admit(self, node: Node, seat: Seat) -> None:
+        """A task that may delegate is ready: what it added in an earlier sitting comes back."""
+        self._origins[node.id] = digest(rendering.render(node, seat).fingerprint, node.basis)
+        if not self._tree.earlier.is_redone(node.id):
+            self.restore()
+
+    def restore(self) -> None:
+        for addition in list(self._stored):
+            if addition.creator and self._origins.get(addition.creator) != addition.origin:
+                continue
+            try:
+                self._restored.add(self._insert(addition))
+            except TeamflowError:
+                continue  # what it needs may yet come back
+            self._stored.remove(addition)
+
+    def add(self, addition: Addition) -> Node:
+        if same := self._repeated(addition):
+            return same
+        if halted := self._tree.halted:
+            raise TeamflowError(f"The run is stopping: {halted.reason}")
+        limit = self._tree.setting.recipe.limits.added_tasks
+        if addition.creator and self.added >= limit:
+            self.limit_reached = f"The team has added {limit} tasks, which is `limits.added_tasks`."
+            raise TeamflowError(self.limit_reached)
+        if not addition.prompt.strip() and not addition.wakeup:
+            raise TeamflowError("The task needs a prompt.")
+        if addition.name is not None and not _NAME.fullmatch(addition.name):
+            raise TeamflowError("A task's name is up to 100 letters, digits, `_` and `-`.")
+        origin = self._origins.get(addition.creator or "")
+        addition = replace(addition, name=addition.name or self._free_name(addition), origin=origin)
+        node = self._insert(addition, keep=True)
+        self.added += bool(addition.creator)
+        return node
+
+    def _repeated(self, addition: Addition) -> Node | None:
+        """A turn that was cut off asks again for what it had already added."""
+        for node, known in self._additions.items():
+            if addition.request and known.request == addition.request:
+                return node
+            alike = replace(known, name=addition.name and known.name, origin=None) == addition
+            if alike and addition.creator and (addition.name or node in self._restored):
+                self._restored.discard(node)
+                return node
+        return None
+
+    def _free_name(self, addition: Addition) -> str:
+        taken = {each.name for each in self._stored}
+        stem = f"{addition.teammate}@" if addition.wakeup else f"{addition.teammate}-"
+        names = (f"{stem}{number}" for number in count(1))
+        return next(name for name in names if name not in self._tree.nodes and name not in taken)
+
+    def _insert(self, addition: Addition, *, keep: bool = False) -> Node:
+        tree, name = self._tree, str(addition.name)
+        if name in tree.nodes:
+            raise TeamflowError(f"There is already a task named '{name}'. Choose another name.")
+        if (seat := tree.seats.get(addition.teammate)) is None:
+            known = ", ".join(tree.seats)
+            raise TeamflowError(f"Unknown teammate '{addition.teammate}'. The team is: {known}.")
+        creator = tree.nodes[addition.creator] if addition.creator else None
+        needs = [self._need(need, name, creator) for need in dict.fromkeys(addition.needs)]
+        tree.make_room(1)
+        layers = ("wakeup",) if addition.wakeup else ("agent",)
+        node = tree.new(name, _task(addition, seat), _place(seat, creator), None, layers)
+        node.needs, node.basis = needs, addition.origin or ""
+        node.wording = lambda prompt: "\n\n".join([prompt, *map(report, needs)])
+        node.result.description = one_line(addition.prompt) or f"Mail for {addition.teammate}"
+        self._additions[node] = addition
+        if keep:
+            tree.instructions.append(KeepAddition(addition))
+        tree.add([node])
+        if creator:
+            self.delegates.setdefault(creator, []).append(node)
+            self.creators[node] = creator
+            tree.frontier.wait(creator, [node])
+        return node
+
+    def _need(self, need: str, name: str, creator: Node | None) -> Node:
+        if need == name:
+            raise TeamflowError(f"That would make a cycle: {name} needs {name}.")
+        if (node := self._tree.nodes.get(need)) is None:
+            raise TeamflowError(f"Unknown task '{need}'. {suggest(need, self._tree.nodes)}")
+        if creator and (chain := self._tree.frontier.waits_for(node, creator)):
+            cycle = " -> ".join([name, *(each.id for each in chain), name])
+            raise TeamflowError(
+                f"That would make a cycle: {cycle}. A task ends only after those that it added."
+            )
+        return node
+
+
+def report(node: Node) -> str:
+    """A task's end, for an agent to read."""
+    result = node.result
+    body = as_text(result.output) if result.status is Status.COMPLETED else result.error
+    patch = f"\n<patch>\n{result.patch}</patch>" if node.task.worktree and result.patch else ""
+    by = f' teammate="{result.teammate}"' if result.teammate else ""
+    return f'<task name="{result.id}"{by} status="{result.status}">\n{body}{patch}\n</task>'
+
+
+def _task(addition: Addition, seat: Seat) -> Task:
+    work = Agent(Template.literal(addition.prompt), (Template.literal(rendering.local_name(seat)),))
+    usual = seat.cast.recipe.added_task or Task("", work)
+    return replace(usual, name=str(addition.name), work=work, worktree=addition.worktree)
+
+
+def _place(seat: Seat, creator: Node | None) -> Place:
+    """Work that is handed on stays in its creator's worktree."""
+    if creator is None or creator.place.worktree is None:
+        return Place(seat.cast, Scope())
+    place = creator.place
+    return Place(seat.cast, Scope(), cwd=place.cwd, fresh=True, worktree=place.worktree)

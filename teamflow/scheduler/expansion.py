@@ -1,0 +1,161 @@
+"""How `for_each`, `repeat`, `panel` and groups become plain tasks. They nest in that order."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+from teamflow.errors import TeamflowError
+from teamflow.recipe.inputs import bind_inputs
+from teamflow.recipe.model import Agent, Child, Recipe, Task
+from teamflow.recipe.values import described
+from teamflow.results import Status
+from teamflow.scheduler import rendering, rules, shapes
+from teamflow.scheduler.messages import Dismiss
+from teamflow.scheduler.nodes import Cast, Ending, Node, Place, Scope, Signal, Steps, TaskValues
+from teamflow.scheduler.typed import check_output
+from teamflow.task_ids import without_rounds
+from teamflow.text import count as counted
+
+if TYPE_CHECKING:
+    from teamflow.scheduler.tree import Tree
+
+
+def for_each(tree: Tree, node: Node) -> Steps:
+    assert node.task.for_each is not None
+    items = node.task.for_each.render(node.context())
+    if not isinstance(items, list):
+        hint = " Give the task that makes it `output: json`." * isinstance(items, str)
+        raise TeamflowError(f"`for_each` must give a list, but gave {described(items)}.{hint}")
+    tree.make_room(len(items))
+    instances = [tree.instance(node, f"[{index}]", item=item) for index, item in enumerate(items)]
+    yield instances
+    has_panel = isinstance(node.task.work, Agent) and node.task.work.panel
+    rules.tolerate(instances, None if has_panel else node.task.min_success)
+    done = [each.result for each in instances if each.status is Status.COMPLETED]
+    ending = rules.together(instances)
+    if ending.signal is Signal.SKIPPED:  # `when` passed over every item
+        ending = Ending(Status.COMPLETED, Signal.DONE)
+    _gather(node, ending, [each.output for each in done], [each.patch for each in done])
+    return ending
+
+
+def panel(tree: Tree, node: Node) -> Steps:
+    names = map(rendering.local_name, rendering.seats_for(node))
+    members = {name: tree.instance(node, f"[{name}]", teammate=name) for name in names}
+    yield list(members.values())
+    rules.tolerate(node.children, node.task.min_success)
+    done = {name: each.result for name, each in members.items() if each.status is Status.COMPLETED}
+    ending = rules.together(node.children)
+    outputs = {name: each.output for name, each in done.items()}
+    _gather(node, ending, outputs, {name: each.patch for name, each in done.items()})
+    return ending
+
+
+def repeat(tree: Tree, node: Node) -> Steps:
+    assert node.task.repeat is not None
+    until, most = node.task.repeat.until, node.task.repeat.max
+    # In its first round, `previous` must not show through from a loop around this one.
+    variables = {name: value for name, value in node.place.variables.items() if name != "previous"}
+    for number in range(1, most + 1):
+        variables = {**variables, "round": number}
+        settled = node.place.settled or tree.earlier.reached(f"{node.id}#{number + 1}")
+        place = replace(
+            node.place, variables=variables, loop=node.place.loop or node, settled=settled
+        )
+        round = tree.instance(node, f"#{number}", place)
+        yield [round]
+        node.result.patch = round.result.patch
+        if round.status is not Status.COMPLETED:
+            return rules.together([round])
+        scope = round.inner if not isinstance(node.task.work, Child) else None
+        if until.holds(round.context(scope, output=round.result.output)):
+            return adopt(node, round)
+        variables = {**variables, "previous": round.result.output}
+    return Ending.failed(f"`{until.source}` was still false after {counted(most, 'round')}.")
+
+
+def group(tree: Tree, node: Node) -> Steps:
+    place, tasks = _inside(tree, node), shapes.inner_tasks(node.task)
+    for attempt in count(1):
+        prefix = node.id if attempt == 1 else f"{node.id}~{attempt}"
+        settled = place.settled or tree.earlier.reached(f"{node.id}~{attempt + 1}")
+        node.inner = Scope(outer=None if isinstance(node.task.work, Child) else place.scope)
+        node.result.attempts = attempt
+        tree.start_clock(node)
+        yield tree.declare(tasks, replace(place, scope=node.inner, settled=settled), node, prefix)
+        timed_out = tree.stop_clock(node)
+        ending = Ending.failed(timed_out) if timed_out else rules.together(node.children)
+        if ending.status is not Status.FAILED or attempt > node.task.retries or tree.halt_of(node):
+            break
+        tree.tell(f"{ending.error} Trying again.", node)
+    assert node.inner is not None
+    node.result.patch = place.worktree.patch if place.worktree else None
+    if ending.status is Status.COMPLETED:
+        is_child = isinstance(node.task.work, Child)
+        node.result.output = (
+            _child_output(place.cast, node.inner, ending) if is_child else _outputs(node.inner)
+        )
+        check_output(node.result.output, node.task.output)
+    return ending
+
+
+def recipe_output(cast: Cast, scope: Scope, tasks: Mapping[str, Task]) -> Any:
+    recipe: Recipe = cast.recipe
+    if recipe.output:
+        return recipe.output.render({**cast.names, "tasks": TaskValues(scope)})
+    outputs, last = _outputs(scope), shapes.last_tasks(tasks)
+    if len(last) > 1:
+        return {name: outputs[name] for name in last if name in outputs}
+    return outputs.get(last[0]) if last else None
+
+
+def adopt(node: Node, child: Node) -> Ending:
+    """End as `child` did, with its output."""
+    for name in ("output", "patch", "exit_code", "stderr", "teammate", "backend"):
+        setattr(node.result, name, getattr(child.result, name))
+    return rules.together([child])
+
+
+def _child_output(cast: Cast, scope: Scope, ending: Ending) -> Any:
+    try:
+        return recipe_output(cast, scope, cast.recipe.tasks)
+    except TeamflowError:
+        if ending.signal is Signal.DONE:
+            raise
+        return None  # a refusal skipped what the output is made of, and what would have read it
+
+
+def _outputs(scope: Scope) -> dict[str, Any]:
+    nodes = scope.nodes.items()
+    return {name: node.result.output for name, node in nodes if node.status is Status.COMPLETED}
+
+
+def _gather(node: Node, ending: Ending, outputs: Any, patches: Any) -> None:
+    if ending.status is Status.COMPLETED:
+        node.result.output = outputs
+    if node.task.worktree or node.place.worktree:
+        node.result.patch = patches
+
+
+def _inside(tree: Tree, node: Node) -> Place:
+    """The place of a group's inner tasks."""
+    context, task = node.context(), node.task
+    overridden = [need for each in node.lineage() if each.task.always for need in each.needs]
+    place = replace(
+        node.place,
+        cwd=rendering.cwd_of(node) if task.cwd else node.place.cwd,
+        env=rendering.env_of(node),
+        fresh=rendering.is_fresh(node),
+        cache=rendering.cache_of(node, context),
+        excused=frozenset(overridden),
+    )
+    if not isinstance(task.work, Child):
+        return place
+    inputs = bind_inputs(task.work.recipe, task.work.arguments.render(context))
+    cast = tree.cast(task.work.recipe, inputs, place.cast, f"{without_rounds(node.id)}.")
+    for teammate in cast.team.values():
+        node.clean_up(Dismiss(teammate.name))
+    return replace(place, cast=cast, variables={})

@@ -1,0 +1,103 @@
+"""A task with every template rendered: all that the runner needs for one attempt."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from teamflow.recipe.model import OutputType
+from teamflow.teammates import BackendConfig, Teammate
+
+
+@dataclass(frozen=True, slots=True)
+class Speaker:
+    """Who takes a turn, where, and in which conversation."""
+
+    teammate: Teammate
+    team: Mapping[str, Teammate]  # by the names that its own recipe gives them
+    backend: BackendConfig
+    conversation: str  # the teammate's name, for its main one
+    lasting: bool = True  # whether a later task may continue the conversation
+
+    @property
+    def main(self) -> bool:
+        return self.conversation == self.teammate.name
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    speaker: Speaker
+    prompt: str
+    mail: tuple[str, ...] = ()  # the ids of messages to deliver with the prompt
+    follows_up: bool = False  # a further turn of a task that has answered before
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    command: str | tuple[str, ...]
+    stdin: str
+    ok_codes: frozenset[int]
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    uses: str
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class StandIn:
+    """A whole group that a mock answers for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Checkout:
+    """The state that a worktree must be in."""
+
+    key: str
+    source: str  # a directory of the repository
+    base: str | None  # None: a new snapshot
+    patch: str
+    outer: Checkout | None
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    task: str
+    work: Turn | Command | Call | Question | StandIn
+    fingerprint: str
+    output: OutputType
+    attempt: int = 1
+    cwd: str = "."  # from where the run started, as if there were no worktree
+    env: Mapping[str, str] = field(default_factory=dict)
+    timeout: float | None = None
+    checkout: Checkout | None = None
+    cache: CachePolicy | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CachePolicy:
+    files: tuple[str, ...] | None  # None: the whole work tree
+    reuse: bool = True
+
+
+@dataclass(slots=True)
+class Product:
+    """What an attempt left behind, however it ended. The runner fills it in as it goes."""
+
+    output: Any = None
+    exit_code: int | None = None
+    stderr: str | None = None
+    patch: str | None = None
+    base: str | None = None
+    verdict: str | None = None
+    gaps: list[str] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
+    cached: bool = False
+    mocked: bool = False

@@ -1,0 +1,207 @@
+"""A task in the expanded graph, and what it inherits from the tasks around it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any
+
+from teamflow.recipe.model import Recipe, Task
+from teamflow.results import Status, TaskResult
+from teamflow.scheduler.jobs import CachePolicy, Checkout
+from teamflow.scheduler.messages import Instruction
+from teamflow.teammates import BackendConfig, Route, Teammate
+
+if TYPE_CHECKING:
+    from teamflow.scheduler.timers import Timer
+
+
+class Signal(IntEnum):
+    """What an ended task means for those that need it. Of two, the greater holds."""
+
+    DONE = 0
+    SKIPPED = 1
+    LOST = 2  # skipped through a failure that was tolerated
+    REFUSED = 3
+    BROKEN = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    status: Status
+    signal: Signal
+    error: str | None = None
+
+    @classmethod
+    def failed(cls, error: str) -> Ending:
+        return cls(Status.FAILED, Signal.BROKEN, error)
+
+    @classmethod
+    def cancelled(cls, reason: str) -> Ending:
+        return cls(Status.CANCELLED, Signal.BROKEN, reason)
+
+
+COMPLETED = Ending(Status.COMPLETED, Signal.DONE)
+
+# How a task expands: it yields tasks, is resumed once they have all ended, and returns its end.
+Steps = Generator[list["Node"], None, Ending]
+
+
+@dataclass(eq=False, slots=True)
+class Seat:
+    """A teammate, and how far down its fallback list it has gone."""
+
+    teammate: Teammate
+    route: Route
+    cast: Cast
+    position: int = 0
+
+    @property
+    def backend(self) -> BackendConfig | None:
+        return self.route.backends[self.position] if self.route.backends else None
+
+
+@dataclass(eq=False, slots=True)
+class Cast:
+    """One use of a recipe: the run's own, or a child's."""
+
+    recipe: Recipe
+    names: Mapping[str, Any]  # `inputs`, `env` and `run`, for templates
+    backends: Mapping[str, BackendConfig]
+    team: dict[str, Teammate] = field(default_factory=dict)
+    seats: dict[str, Seat] = field(default_factory=dict)
+
+
+@dataclass(eq=False, slots=True)
+class Worktree:
+    key: str
+    source: str
+    outer: Worktree | None
+    base: str | None = None
+    patch: str = ""
+    revision: int = 0  # counts the results that changed the patch
+    users: int = 0
+    changed: bool = False  # in this sitting
+
+    def checkout(self) -> Checkout:
+        outer = self.outer.checkout() if self.outer else None
+        return Checkout(self.key, self.source, self.base, self.patch, outer)
+
+
+@dataclass(eq=False, slots=True)
+class Scope:
+    """The tasks that a name can mean: siblings, then those of the groups around them."""
+
+    nodes: dict[str, Node] = field(default_factory=dict)
+    outer: Scope | None = None
+
+    def find(self, name: str, asker: Task | None = None) -> Node:
+        node = self.nodes.get(name)
+        if node and node.task is not asker:
+            return node
+        if self.outer is None:
+            raise KeyError(name)
+        return self.outer.find(name, asker)
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    cast: Cast
+    scope: Scope
+    variables: Mapping[str, Any] = field(default_factory=dict)  # item, round, previous, teammate
+    cwd: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)
+    fresh: bool = False
+    cache: CachePolicy | None = None
+    worktree: Worktree | None = None
+    conversation: str | None = None  # shared by the steps of a plan
+    read_only: bool = False
+    loop: Node | None = None  # the outermost: worktrees and conversations last as long as it
+    settled: bool = False  # an earlier sitting got past this round, so even its failures stand
+    excused: frozenset[Node] = frozenset()  # needs that an `always` group has overridden
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    result: TaskResult
+    task: Task
+    place: Place
+    layers: tuple[str, ...]  # this node's kind, then those of what it expands into
+    parent: Node | None = None
+    declared: bool = False  # it is the task as written, not an instance or a round of it
+    priority: int = 0
+    length: float = 0  # of the longest path from here to the end of the run
+    needs: list[Node] = field(default_factory=list)
+    children: list[Node] = field(default_factory=list)  # the latest that it expanded into
+    inner: Scope | None = None
+    wording: Callable[[str], str] | None = None  # turns the task's prompt into this node's
+    steps: Steps | None = None
+    begun: bool = False
+    basis: str = ""  # stands for all the results that this one rests on
+    after: int = 0  # how many results had been recorded when it became ready
+    inherited: Signal = Signal.DONE
+    signal: Signal = Signal.DONE
+    tolerated: bool = False
+    halt: str | None = None  # why it, and all that is inside it, is being stopped
+    clock: Timer | None = None
+    at_end: list[Instruction] | None = None
+
+    @property
+    def id(self) -> str:
+        return self.result.id
+
+    @property
+    def kind(self) -> str:
+        return self.layers[0]
+
+    @property
+    def status(self) -> Status:
+        return self.result.status
+
+    def lineage(self) -> Iterator[Node]:
+        """This node, and then each one around it."""
+        node: Node | None = self
+        while node:
+            yield node
+            node = node.parent
+
+    def family(self) -> Iterator[Node]:
+        """This node, and all that is now inside it."""
+        yield self
+        for child in self.children:
+            yield from child.family()
+
+    def context(self, scope: Scope | None = None, **variables: Any) -> dict[str, Any]:
+        place = self.place
+        tasks = TaskValues(scope or place.scope, self.task)
+        return {**place.cast.names, "tasks": tasks, **place.variables, **variables}
+
+    def clean_up(self, instruction: Instruction) -> None:
+        """Have this done once no later round can need what it removes."""
+        keeper = self.place.loop or self
+        keeper.at_end = keeper.at_end or []
+        keeper.at_end.append(instruction)
+
+
+class TaskValues(Mapping[str, dict[str, Any]]):
+    """What templates see as `tasks`."""
+
+    def __init__(self, scope: Scope, asker: Task | None = None) -> None:
+        self._scope, self._asker = scope, asker
+
+    def __getitem__(self, name: str) -> dict[str, Any]:
+        result = self._scope.find(name, self._asker).result
+        values = {"status": str(result.status), "error": result.error}
+        known = {"exit_code": result.exit_code, "stderr": result.stderr, "patch": result.patch}
+        values |= {name: value for name, value in known.items() if value is not None}
+        # A command that failed has still printed something, which a later task may act on.
+        if result.status is Status.COMPLETED or result.output is not None:
+            values["output"] = result.output
+        return values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._scope.nodes)
+
+    def __len__(self) -> int:
+        return len(self._scope.nodes)

@@ -1,0 +1,78 @@
+"""Whether a task runs, and what the ends of its inner tasks make of it."""
+
+from collections.abc import Iterable, Sequence
+
+from teamflow.results import Status
+from teamflow.scheduler.nodes import COMPLETED, Ending, Node, Signal
+
+BAD_ENDS = (Status.FAILED, Status.CANCELLED, Status.BLOCKED)  # the most telling first
+
+
+def held_back(node: Node) -> Ending | None:
+    """How a task ends without running, given that its needs have ended; None if it may run."""
+    needs = [need for need in node.needs if need not in node.place.excused]
+    if not needs:
+        return None
+    worst = max(needs, key=lambda need: need.signal)
+    if worst.signal is Signal.BROKEN:
+        return Ending(Status.BLOCKED, Signal.BROKEN, f"needs {worst.id}, which {_fate(worst)}")
+    if worst.signal is Signal.REFUSED:
+        return Ending(Status.SKIPPED, Signal.REFUSED, f"needs {worst.id}, which {_fate(worst)}")
+    if all(need.signal is not Signal.DONE for need in needs):
+        others = ", and its other needs did not run either" * (len(needs) > 1)
+        return Ending(
+            Status.SKIPPED, worst.signal, f"needs {worst.id}, which {_fate(worst)}{others}"
+        )
+    return None
+
+
+def not_wanted(node: Node) -> Ending | None:
+    """The end of a task whose `when` is false."""
+    when = node.task.when
+    if when is None:
+        return None
+    for_each_item = node.task.for_each is not None and "item" in when.names
+    is_item = node.parent is not None and node.parent.kind == "for_each"
+    if not (is_item if for_each_item else node.declared) or when.holds(node.context()):
+        return None
+    asked = (node.place.scope.find(name, node.task) for name in when.tasks)
+    signal = Signal.LOST if any(need.signal is Signal.LOST for need in asked) else Signal.SKIPPED
+    return Ending(Status.SKIPPED, signal, f"`when` is false: {when.source}")
+
+
+def _fate(need: Node) -> str:
+    if need.status is Status.COMPLETED:
+        return {
+            Signal.BROKEN: "ran after a failure",
+            Signal.REFUSED: "was refused" if need.result.verdict else "follows a refusal",
+        }.get(need.signal, "ran though it was not needed")
+    return "failed" if need.status is Status.FAILED else f"was {need.status}"
+
+
+def together(children: Sequence[Node]) -> Ending:
+    """The end of a task that is made of these, once any tolerance has been granted."""
+    bad = [child for child in children if child.status in BAD_ENDS and not child.tolerated]
+    if bad:
+        first = min(bad, key=lambda child: BAD_ENDS.index(child.status))
+        alike = sum(child.status is first.status for child in bad) - 1
+        more = f" (and {alike} more)" if alike else ""
+        return Ending(first.status, Signal.BROKEN, f"{first.id}{more}: {first.result.error}")
+    signal = _strongest(child for child in children if child.signal is not Signal.BROKEN)
+    if children and not any(child.status is Status.COMPLETED for child in children):
+        return Ending(Status.SKIPPED, signal, f"{children[0].id}: {children[0].result.error}")
+    # A refusal, or a failure that an `always` task overrode, reaches what needs the whole.
+    signal = _strongest(child for child in children if not child.tolerated)
+    return Ending(Status.COMPLETED, signal) if signal >= Signal.REFUSED else COMPLETED
+
+
+def tolerate(children: Sequence[Node], min_success: int | None) -> None:
+    """Let the failures among instances pass, if enough of the others completed."""
+    failed = [child for child in children if child.status is Status.FAILED]
+    completed = sum(child.status is Status.COMPLETED for child in children)
+    if min_success is not None and completed >= min_success:
+        for child in failed:
+            child.tolerated = True
+
+
+def _strongest(nodes: Iterable[Node]) -> Signal:
+    return max((node.signal for node in nodes), default=Signal.DONE)

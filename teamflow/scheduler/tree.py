@@ -1,0 +1,286 @@
+"""The expanded tasks: how each is added, decided once its needs have ended, and ended."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from teamflow import graph
+from teamflow.errors import TeamflowError
+from teamflow.recipe.model import Action, Recipe, Task
+from teamflow.recipe.roster import bind_backends, bind_teammates
+from teamflow.results import Status, TaskResult
+from teamflow.scheduler import expansion, planning, rendering, rules, shapes
+from teamflow.scheduler.keeping import Earlier, digest
+from teamflow.scheduler.messages import (
+    Announce,
+    Enrol,
+    Halted,
+    Instruction,
+    Record,
+    RemoveWorktree,
+    Show,
+    Tell,
+)
+from teamflow.scheduler.nodes import Cast, Ending, Node, Place, Seat, Signal, Steps, Worktree
+from teamflow.scheduler.setting import Setting
+from teamflow.scheduler.timers import Timers
+from teamflow.task_ids import without_rounds
+from teamflow.text import duration
+
+MOST_TASKS = 100_000
+
+_EXPANSIONS: dict[str, Callable[[Tree, Node], Steps]] = {
+    "for_each": expansion.for_each,
+    "repeat": expansion.repeat,
+    "panel": expansion.panel,
+    "plan": planning.plan,
+    "group": expansion.group,
+}
+
+
+class Tree:
+    # What does the work is not this class's business: the scheduler wires these up.
+    on_added: Callable[[Node], None]
+    on_ready: Callable[[Node], None]
+    on_ended: Callable[[Node], None]
+    interrupt: Callable[[Node, str], None]
+
+    def __init__(self, setting: Setting) -> None:
+        self.setting = setting
+        self.earlier = Earlier(setting.earlier, mocked=setting.mocked, redo=setting.redo)
+        self.timers = Timers()
+        self.instructions: list[Instruction] = []
+        self.nodes: dict[str, Node] = {}
+        self.roots: list[Node] = []
+        self.seats: dict[str, Seat] = {}
+        self.frontier: graph.Frontier[Node] = graph.Frontier()
+        self.halted: Halted | None = None
+        self.recorded = 0
+        self._agenda: deque[Node] = deque()
+        self._worktrees: dict[str, Worktree] = {}
+        self._lengths: dict[int, dict[str, float]] = {}
+
+    def cast(
+        self,
+        recipe: Recipe,
+        inputs: Mapping[str, Any],
+        caller: Cast | None = None,
+        prefix: str = "",
+    ) -> Cast:
+        setting = self.setting
+        names = {"inputs": inputs, "env": setting.env, "run": setting.run}
+        cast = Cast(recipe, names, bind_backends(recipe, names, caller.backends if caller else {}))
+        team = bind_teammates(recipe, names, cast.backends, setting.catalog, setting.backend)
+        for name, teammate in team.items():
+            cast.team[name] = teammate = replace(teammate, name=prefix + name)
+            seat = Seat(teammate, setting.route(teammate, cast.backends), cast)
+            if (before := self.seats.get(teammate.name)) and before.route == seat.route:
+                seat.position = before.position
+            cast.seats[name] = self.seats[teammate.name] = seat
+        self.instructions.append(Enrol(tuple(cast.team.values())))
+        return cast
+
+    def declare(
+        self, tasks: Mapping[str, Task], place: Place, parent: Node | None = None, prefix: str = ""
+    ) -> list[Node]:
+        """Nodes for tasks as written, entered in the scope of `place`."""
+        self.make_room(len(tasks))
+        if id(tasks) not in self._lengths:
+            self._lengths[id(tasks)] = graph.remaining_lengths(shapes.sibling_needs(tasks))
+        for name, task in tasks.items():
+            node = self.new(f"{prefix}.{name}" if prefix else name, task, place, parent)
+            node.declared, node.result.description = True, task.description
+            node.length += self._lengths[id(tasks)][name]
+            place.scope.nodes[name] = node
+        nodes = list(place.scope.nodes.values())
+        for node in nodes:
+            node.needs = [place.scope.find(need, node.task) for need in node.task.needs]
+        return nodes
+
+    def instance(self, parent: Node, suffix: str, place: Place | None = None, **names: Any) -> Node:
+        """The next layer of `parent`: an item, a round or a panel's member."""
+        place = place or replace(parent.place, variables={**parent.place.variables, **names})
+        return self.new(parent.id + suffix, parent.task, place, parent, parent.layers[1:])
+
+    def step(
+        self,
+        parent: Node,
+        suffix: str,
+        task: Task,
+        place: Place,
+        wording: Callable[[str], str] | None = None,
+    ) -> Node:
+        """A task that teamflow itself has written."""
+        node = self.new(parent.id + suffix, task, place, parent, shapes.layers(task)[-1:])
+        node.wording = wording
+        return node
+
+    def new(
+        self, id: str, task: Task, place: Place, parent: Node | None, layers: tuple[str, ...] = ()
+    ) -> Node:
+        layers = layers or shapes.layers(task)
+        uses = task.work.uses if isinstance(task.work, Action) and len(layers) == 1 else None
+        result = TaskResult(id, layers[0], parent=parent.id if parent else None, uses=uses)
+        priority = task.priority or (parent.priority if parent else 0)
+        length = parent.length if parent else 0
+        return Node(result, task, place, layers, parent, priority=priority, length=length)
+
+    def make_room(self, more: int) -> None:
+        if len(self.nodes) + more > MOST_TASKS:
+            raise TeamflowError(f"The run would pass the limit of {MOST_TASKS:,} tasks.")
+
+    def add(self, nodes: list[Node]) -> None:
+        for node in nodes:
+            self.nodes[node.id] = node
+            self.frontier.add(node)
+        for node in nodes:
+            if node.parent is None:
+                self.roots.append(node)
+            node.result.needs = [need.id for need in node.needs]
+            self.instructions.append(Announce(replace(node.result)))
+            self.on_added(node)
+            if not self.frontier.wait(node, node.needs):
+                self._agenda.append(node)
+
+    def advance(self) -> None:
+        """Move on every task that waits for nothing any more."""
+        while self._agenda:
+            node = self._agenda.popleft()
+            if node.status.ended:
+                continue
+            try:
+                if node.steps:
+                    self._expand(node, node.steps)
+                elif not node.begun:
+                    self._begin(node)
+            except TeamflowError as error:
+                self.end(node, Ending.failed(str(error)))
+
+    def end(self, node: Node, ending: Ending) -> None:
+        result = node.result
+        result.status, result.error = ending.status, ending.error
+        node.tolerated = node.declared and node.task.optional and ending.status is Status.FAILED
+        node.signal = max(Signal.LOST if node.tolerated else ending.signal, node.inherited)
+        node.steps = None
+        self.timers.cancel(node.clock)
+        result.stamp = self._stamp(node)
+        self.record(node)
+        self.instructions += dict.fromkeys(node.at_end or ())
+        self._agenda += self.frontier.end(node)
+        self.on_ended(node)
+
+    def record(self, node: Node) -> None:
+        result = node.result
+        if result.started is not None and not result.kept:
+            result.seconds = round(self.timers.now - result.started, 3)
+        self.recorded += 1
+        self.instructions.append(Record(replace(result)))
+
+    def show(self, node: Node, status: Status, error: str | None = None) -> None:
+        node.result.status, node.result.error = status, error
+        if node.result.started is None:
+            node.result.started = self.timers.now
+        self.instructions.append(Show(replace(node.result)))
+
+    def tell(self, text: str, node: Node | None = None) -> None:
+        self.instructions.append(Tell(text, node.id if node else None))
+
+    def halt_of(self, node: Node) -> str | None:
+        """Why this task may not start, if it may not."""
+        if reason := next((each.halt for each in node.lineage() if each.halt), None):
+            return reason
+        if self.halted is None:
+            return None
+        spared = self.halted.spares_always and any(each.task.always for each in node.lineage())
+        return None if spared else self.halted.reason
+
+    def start_clock(self, node: Node) -> None:
+        if node.task.timeout is not None:
+            reason = f"{node.id} timed out after {duration(node.task.timeout)}."
+            node.clock = self.timers.after(node.task.timeout, lambda: self._time_out(node, reason))
+
+    def stop_clock(self, node: Node) -> str | None:
+        """The reason, if the clock ran out."""
+        self.timers.cancel(node.clock)
+        reason, node.halt = node.halt, None
+        return reason
+
+    def _time_out(self, node: Node, reason: str) -> None:
+        node.halt = reason
+        for each in list(node.family()):
+            if not each.begun and not each.status.ended:
+                self.end(each, Ending.cancelled(reason))
+            elif not each.steps and not each.status.ended:
+                self.interrupt(each, reason)
+
+    def _begin(self, node: Node) -> None:
+        node.begun, node.after = True, self.recorded
+        if node.needs or node.parent:
+            node.basis = digest(
+                node.parent.basis if node.parent else node.basis, _stamps(node.needs)
+            )
+        if ending := self._reason_not_to_run(node):
+            return self.end(node, ending)
+        if node.task.worktree and node.kind not in ("for_each", "repeat", "panel"):
+            self._enter_worktree(node)
+        if node.kind not in _EXPANSIONS or (
+            node.kind == "group" and self.setting.stands_in(node.id)
+        ):
+            return self.on_ready(node)
+        self.show(node, Status.RUNNING)
+        node.steps = _EXPANSIONS[node.kind](self, node)
+        return self._expand(node, node.steps)
+
+    def _reason_not_to_run(self, node: Node) -> Ending | None:
+        if ending := rules.held_back(node):
+            if not node.task.always:
+                return ending
+            node.inherited = ending.signal
+        if reason := self.halt_of(node):
+            return Ending.cancelled(reason)
+        return rules.not_wanted(node)
+
+    def _expand(self, node: Node, steps: Steps) -> None:
+        if node.children:  # each round rests on the one before
+            counted = [child for child in node.children if not self._left_out(child)]
+            node.basis = digest(node.basis, _stamps(counted))
+        try:
+            children = next(steps)
+        except StopIteration as stop:
+            return self.end(node, stop.value)
+        self.make_room(len(children))
+        node.children = children
+        self.add(children)
+        if not self.frontier.wait(node, children):
+            self._agenda.append(node)
+        return None
+
+    def _left_out(self, child: Node) -> bool:
+        """A failure that `min_success` may let pass is no part of what later tasks rest on."""
+        return child.status is Status.FAILED and not child.declared and bool(child.task.min_success)
+
+    def _enter_worktree(self, node: Node) -> None:
+        key = without_rounds(node.id)
+        if key not in self._worktrees:
+            by_teammate = node.task.cwd is not None and "teammate" in node.task.cwd.names
+            source = node.place.cwd or "." if by_teammate else rendering.cwd_of(node)
+            self._worktrees[key] = Worktree(key, source, node.place.worktree)
+        node.place = replace(node.place, worktree=self._worktrees[key], fresh=True)
+        node.clean_up(RemoveWorktree(key))
+
+    def _stamp(self, node: Node) -> str:
+        result = node.result
+        if node.tolerated:  # failing again is no reason to redo what went on without it
+            return digest("tolerated", node.basis)
+        if result.stamp and (result.status is Status.COMPLETED or result.kept):
+            return result.stamp
+        if result.status in (Status.FAILED, Status.CANCELLED):
+            return digest(result.id, self.setting.sitting, result.status)
+        return digest(result.status, node.basis)
+
+
+def _stamps(nodes: Iterable[Node]) -> list[str | None]:
+    return [node.result.stamp for node in nodes]

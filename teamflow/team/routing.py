@@ -1,0 +1,133 @@
+"""From a teammate's `backend` to those that it can really use here."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache
+from urllib.parse import urlsplit
+
+from teamflow.backends.contract import Readiness, Spent
+from teamflow.backends.registry import CAPABILITIES, backend_class
+from teamflow.results import Usage
+from teamflow.teammates import BackendConfig, Route, Teammate
+from teamflow.text import dollars, duration
+
+Backends = Mapping[str, BackendConfig]
+
+USUAL = ("claude", "codex", "gemini")
+_TYPICAL_TURN = Usage(input_tokens=20_000, output_tokens=1_000)
+_UNSURVEYED = Readiness("ready")  # if it isn't, its first turn will say so
+
+
+class Router:
+    """`survey` looks at the machine. `route` then needs no I/O, so the scheduler can call it."""
+
+    def __init__(self, latencies: Callable[[], Mapping[str, float]] = dict) -> None:
+        self._latencies = cache(latencies)
+        self._found: dict[tuple[str, bool], Readiness] = {}
+
+    async def survey(self, teammate: Teammate, known: Backends) -> None:
+        for index, config in enumerate(teammate.backends):
+            if config.type != "auto":
+                await self._check(config, sign_in=False)
+                continue
+            for candidate, _ in self._candidates(teammate, config, known, first=index == 0):
+                if (await self._check(candidate, sign_in=True)).state == "ready":
+                    break
+
+    def route(self, teammate: Teammate, known: Backends) -> Route:
+        usable: dict[str, BackendConfig] = {}
+        remarks: list[str] = []
+        for index, config in enumerate(teammate.backends):
+            if config.type == "auto":
+                chosen, said = self._choose(teammate, config, known, first=index == 0)
+            else:
+                missing = self._problem(config, sign_in=False)
+                chosen, said = (None, [missing]) if missing else (config, [])
+            if not usable:  # what comes after the one in use is no news yet
+                remarks += said
+            if chosen:
+                model = (index == 0 and teammate.model) or chosen.model
+                usable.setdefault(chosen.name, replace(chosen, model=model))
+        if not usable:
+            return Route((), f"Teammate '{teammate.name}' has no backend. {' '.join(remarks)}")
+        note = f"{teammate.name} uses {next(iter(usable))}. {' '.join(remarks)}"
+        return Route(tuple(usable.values()), note if remarks else None)
+
+    def _choose(
+        self, teammate: Teammate, auto: BackendConfig, known: Backends, *, first: bool
+    ) -> tuple[BackendConfig | None, list[str]]:
+        remarks = [
+            f"{name} can't honour {', '.join(unmet)}."
+            for name, config in _among(auto, known).items()
+            if (unmet := _unmet(teammate, config, first=first))
+        ]
+        for candidate, merit in self._candidates(teammate, auto, known, first=first):
+            if problem := self._problem(candidate, sign_in=True):
+                remarks.append(problem)
+            else:
+                return candidate, [f"It is {merit}.", *remarks]
+        return None, remarks
+
+    def _candidates(
+        self, teammate: Teammate, auto: BackendConfig, known: Backends, *, first: bool
+    ) -> list[tuple[BackendConfig, str]]:
+        """Those that can do what the teammate needs, best first, each with why it would win."""
+        among = _among(auto, known).values()
+        able = [config for config in among if not _unmet(teammate, config, first=first)]
+        rate = {"cost": _by_cost, "latency": self._by_latency}.get(
+            auto.options.get("prefer", "order"), _by_order
+        )
+        rated = sorted(((rate(config), config) for config in able), key=lambda pair: pair[0][0])
+        return [(config, merit) for (_, merit), config in rated]
+
+    def _by_latency(self, config: BackendConfig) -> tuple[float, str]:
+        if (seconds := self._latencies().get(config.name)) is None:
+            return 0, "ready, and has yet to be timed"
+        return seconds, f"the quickest that is ready, at {duration(seconds)} a task in earlier runs"
+
+    async def _check(self, config: BackendConfig, *, sign_in: bool) -> Readiness:
+        if (key := (repr(config), sign_in)) not in self._found:
+            self._found[key] = await backend_class(config.type)(config).check(sign_in=sign_in)
+        return self._found[key]
+
+    def _problem(self, config: BackendConfig, *, sign_in: bool) -> str | None:
+        found = self._found.get((repr(config), sign_in), _UNSURVEYED)
+        return None if found.state == "ready" else f"{config.name} is {found.state}: {found.detail}"
+
+
+def _among(auto: BackendConfig, known: Backends) -> dict[str, BackendConfig]:
+    """Its candidates, under its own settings."""
+    candidates = {}
+    for name in auto.options.get("among", USUAL):
+        config = known.get(name) or BackendConfig(name, name)
+        candidates[name] = replace(
+            config,
+            model=config.model or auto.model,
+            env={**auto.env, **config.env},
+            parallel=min(filter(None, (auto.parallel, config.parallel)), default=None),
+        )
+    return candidates
+
+
+def _unmet(teammate: Teammate, config: BackendConfig, *, first: bool) -> list[str]:
+    capabilities = CAPABILITIES[config.type]
+    works_on_files = teammate.cwd is not None and not capabilities.file_tools
+    return teammate.unmet_by(capabilities, first=first) + ["cwd"] * works_on_files
+
+
+def _by_order(config: BackendConfig) -> tuple[float, str]:
+    return 0, "the first that is ready"
+
+
+def _by_cost(config: BackendConfig) -> tuple[float, str]:
+    from teamflow.backends.prices import price
+    from teamflow.backends.programs import LOOPBACK
+
+    if (cost := price(Spent(_TYPICAL_TURN, config.model))) is not None:
+        return cost, f"the cheapest that is ready, at {dollars(cost)} for a typical turn"
+    if urlsplit(config.options.get("base_url", "")).hostname in LOOPBACK:
+        return 0, "ready, and runs on this machine for nothing"
+    return math.inf, "the first that is ready; none with a known price is"
