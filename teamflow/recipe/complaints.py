@@ -81,6 +81,8 @@ def _unknown_key(key: str, mapping: Mapping[str, Any], schema: Schema) -> str:
         hint = f"Did you mean '{_OUR_KEY[key]}'?"
     elif key in _TEAMMATE_KEYS and "teammate" in known:
         hint = "It belongs on a teammate, under 'teammates'."
+    elif "\xa0" in key:
+        hint = "It holds a no-break space. Type plain spaces instead."
     elif mapping[key] is None and ":" in key:
         hint = "Put a space after the colon."
     elif mapping[key] is None and " " in key:

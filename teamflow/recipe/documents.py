@@ -66,6 +66,7 @@ class Document:
         self.problems: dict[Problem, None] = {}
         self.warnings: list[Problem] = []
         self._source = source
+        self._has_hash = b"#" in source
         self._spoiled: set[Where] = set()
         try:
             root = compose(source, self._report_node)
@@ -147,7 +148,7 @@ class Document:
 
     def trailing_comment(self, where: Where) -> str | None:
         """The comment that ends a plain scalar, which its author may have meant as text."""
-        node = self._find(where)[1]
+        node = self._find(where)[1] if self._has_hash else None
         if node and isinstance(node.value, str) and not node.style:
             line, column = node.end
             rest = "".join(self._lines[line - 1 : line])[column - 1 :].strip()

@@ -20,6 +20,7 @@ MAX_DEPTH = 100
 MAX_NODES = 2_000_000
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_NO_BREAK = re.compile("(^ *|:)\xa0", re.MULTILINE)
 _STRING_TAG = "tag:yaml.org,2002:str"
 _QUOTE = "Put the value in quotes, or on the lines after a `|` (a block scalar)."
 _QUOTE_TEMPLATE = (
@@ -201,6 +202,10 @@ def _explained(error: yaml.MarkedYAMLError, lines: list[str]) -> YamlError:
         message = f"The file passes the limit of {MAX_DEPTH} levels of nesting."
     elif re.match(r"[^'\"]*[:-] +\{[{%]", before + rest[:1]):
         message = _QUOTE_TEMPLATE
+    elif line.startswith("```"):
+        message = "This is a Markdown code fence, not YAML. Remove it."
+    elif _NO_BREAK.search("\n".join(lines[max(mark.line - 1, 0) : mark.line + 1])):
+        message = "A no-break space is on this line or the one above. Type plain spaces instead."
     elif "quoted scalar" in context and unclosed:
         message = "This quote is never closed."
     elif "escape" in problem or "hexdecimal" in problem:

@@ -127,6 +127,8 @@ class References:
         task = self._reader.tasks[found]
         if task.work is UNREADABLE:
             return {}
+        if chain[2:3] == ("output",):
+            return follow(self._shapes.output(task), chain, 3)
         fields = self._fields(found, task)
         if len(chain) > 2 and chain[2] is not None and chain[2] not in fields:
             raise TeamflowError(self._no_task_field(name, str(chain[2]), fields))

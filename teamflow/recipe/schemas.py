@@ -100,6 +100,8 @@ def branches(schema: Any) -> list[Schema]:
 
 def types_of(schema: Any) -> frozenset[str] | None:
     """The JSON types that a schema admits; None if it doesn't say."""
+    if isinstance(schema, dict) and "type" in schema:
+        return _own_types(schema)
     own, *others = [_own_types(branch) for branch in branches(schema)] or [None]
     if own or not others or None in others:
         return own

@@ -81,16 +81,18 @@ def spelled(chain: Chain) -> str:
 def follow(shape: Any, chain: Chain, start: int) -> Schema:
     """The shape at the end of `chain`, given that of its first `start` steps."""
     for index in range(start, len(chain)):
-        if not isinstance(shape, Mapping) or shape.keys() & _COMBINED:
+        if not isinstance(shape, dict) or shape.keys() & _COMBINED:
             return {}
         found = _step(shape, chain[index])
         if found is None:
             raise TeamflowError(_no_field(shape, spelled(chain[:index]), str(chain[index])))
         shape = found
-    return shape if isinstance(shape, Mapping) else {}
+    return shape if isinstance(shape, dict) else {}
 
 
 def _step(shape: Schema, key: str | int | None) -> Any:
+    if isinstance(key, str) and key in shape.get("properties", ()):
+        return shape["properties"][key]
     types = types_of(shape)
     position = not isinstance(key, str) or key.isdecimal()
     if position and types and "object" not in types:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from teamflow.errors import suggest
@@ -32,13 +33,13 @@ _KINDS = ("prompt", "run", "uses", "ask", "tasks", "recipe")
 _ONLY_WITH = {
     **dict.fromkeys(("teammate", "panel", "plan_approval"), ("prompt",)),
     **dict.fromkeys(("stdin", "ok_codes"), ("run",)),
-    "output": ("prompt", "run"),
     "with": ("uses", "recipe"),
 }
 # Stands in for work that was refused, so that the task's other keys can still be checked.
 UNREADABLE = Action("", Template({}))
 
 
+@lru_cache(maxsize=256)
 def seconds(duration: str | None) -> float | None:
     if duration is None:
         return None

@@ -81,6 +81,8 @@ def test_anchors_and_merges(load):
         ("run: a\n     retries: 1", "4:13: This key is inside the value above it."),
         ("run: a\n    run: b", "4:5: 'run' is already on line 3."),
         ("run: a\n---\nname: b", "5:1: A second YAML document"),
+        ("run:\xa0a\n    retries: 1", "no-break space"),
+        ("run: a\n```", "4:1: This is a Markdown code fence"),
         ("run: &a [*a]", "No anchor &a"),
         ("run: \x1b[0m", "3:10: This is not printable UTF-8"),
     ],
@@ -114,6 +116,11 @@ def test_a_comment_that_cuts_a_prompt_short_is_warned_of(load):
 def test_a_file_reads_the_same_however_it_was_saved(load, saved):
     recipe = load(saved("tasks:\n  проверка:\n    run: |\n      echo é\n      echo 二\n"))
     assert recipe.tasks["проверка"].work.command == "echo é\necho 二\n"
+
+
+def test_json_that_spells_an_emoji_as_two_escapes(load, problem):
+    assert load('{"name": "\\ud83d\\ude00"}').name == "😀"
+    assert "no character" in problem('{"name": "\\ud83d"}')
 
 
 def test_another_encoding_is_named(problem):

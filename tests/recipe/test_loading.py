@@ -58,7 +58,6 @@ def test_every_error_comes_at_once_in_order(problems):
         ("{prompt: x, panel: [agent], min_success: 2}", "has only 1"),
         ("{run: x, repeat: {until: 'round > 1'}}", "'repeat' needs 'max'"),
         ("{run: x, for_each: 3}", "use range()"),
-        ("{ask: x, output: json}", "'output' goes with 'prompt' or 'run'"),
         ("{tasks: {}}", "at least one task"),
         ("{run: x, output: jsno}", "Did you mean 'json'?"),
         ("{run: x, output: {score: integer}}", "For a field, write"),
