@@ -150,14 +150,22 @@ class _Publisher:
 
     def _told(self) -> dict[Finding, _Thread]:
         """The findings that have a comment. One reworded or quoted afresh is still the same."""
-        findings = self._summary.findings
-        free = {thread.known.fingerprint: thread for thread in self._threads}
-        told = {f: free.pop(f.fingerprint) for f in findings if f.fingerprint in free}
-        for finding, where in self._places.items():
-            alike = (key for key, thread in free.items() if _resembles(thread, finding, where))
-            if finding not in told and (key := next(alike, None)):
-                told[finding] = free.pop(key)
+        told: dict[Finding, _Thread] = {}
+        free = list(self._threads)
+        # Words go first: two defects on one line can swap fingerprints between pushes.
+        for same in (self._resembles, _has_fingerprint):
+            for finding in self._summary.findings:
+                alike = (thread for thread in free if same(thread, finding))
+                if finding not in told and (thread := next(alike, None)):
+                    told[finding] = thread
+                    free.remove(thread)
         return told
+
+    def _resembles(self, thread: _Thread, finding: Finding) -> bool:
+        if thread.known.path != finding.path or not (where := self._places.get(finding)):
+            return False
+        overlap = max(thread.lines.start, where.first) < min(thread.lines.stop, where.last + 1)
+        return overlap and same_words(thread.known.title, finding.title)
 
     def _post_review(self, review: Review) -> None:
         told = self._told()
@@ -253,9 +261,5 @@ def _lines(comment: dict[str, Any]) -> range:
     return range(comment.get("start_line") or last, last + 1) if last else range(0)
 
 
-def _resembles(thread: _Thread, finding: Finding, where: Place) -> bool:
-    return (
-        thread.known.path == finding.path
-        and max(thread.lines.start, where.first) < min(thread.lines.stop, where.last + 1)
-        and same_words(thread.known.title, finding.title)
-    )
+def _has_fingerprint(thread: _Thread, finding: Finding) -> bool:
+    return thread.known.fingerprint == finding.fingerprint

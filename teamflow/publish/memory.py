@@ -13,6 +13,7 @@ from dataclasses import astuple, dataclass, field, replace
 
 from teamflow.reports.findings import Finding
 from teamflow.reports.summary import Summary
+from teamflow.results import Status, TaskResult
 from teamflow.text import one_line
 
 _MARKER = re.compile(r"<!-- teamflow:(summary|finding):([\w-]+) (\S*) -->")
@@ -80,9 +81,15 @@ def unreported(earlier: Iterable[Known], still: set[str], summary: Summary) -> l
     review = summary.review
     looked = summary.finished and not summary.mocked and review is not None and review.reported
     files = set(review.files if looked and review else ())
-    able = {m.name for m in summary.members if m.reported is not None and not m.undone}
+    done = {_reporter(task) for task in summary.tasks if task.status is Status.COMPLETED}
+    able = done - {_reporter(t) for t in summary.tasks if t.status is not Status.COMPLETED}
     missing = {known.fingerprint: known for known in earlier if known.fingerprint not in still}
     return [
         replace(known, gone=known.gone or (known.path in files and able >= set(known.reporters)))
         for known in missing.values()
     ]
+
+
+def _reporter(task: TaskResult) -> str:
+    """The name that its findings go under."""
+    return task.teammate or re.sub(r"\[[^]]*\]|#\d+", "", task.id).rpartition(".")[2]

@@ -10,14 +10,14 @@ from teamflow.text import count, one_line, printable
 
 _MOST_FINDINGS = 50
 _MOST_NAMES = 8
-_BOLD, _DIM, _GREEN, _YELLOW = "1", "2", "32", "33"
+_BOLD, _DIM, _GREEN = "1", "2", "32"
 _SEVERITY = {"critical": "1;35", "high": "1;31", "medium": "1;33", "low": "1;36"}
 
 Line = tuple[str, str]  # a colour, and text that is not escaped yet
 
 
 def findings_text(run: StoredRun, colour: bool) -> str:
-    """Empty if the run is no review."""
+    """Empty if the run is no review. The gaps are left to the run's own summary."""
     summary = summarise(run)
     if not (review := summary.review):
         return ""
@@ -28,7 +28,6 @@ def findings_text(run: StoredRun, colour: bool) -> str:
         lines += [("", f"…and {more:,} more, which `teamflow report` lists."), ("", "")]
     lines.append((_BOLD, f"{one_line(summary.name)} {summary.headline}"))
     lines += [("", f"  {line}") for line in account(summary)]
-    lines += [(_YELLOW, f"  Gap: {one_line(gap, 400)}") for gap in summary.gaps[:_MOST_FINDINGS]]
     return "\n".join(
         f"\x1b[{style}m{printable(text)}\x1b[0m" if colour and style else printable(text)
         for style, text in lines
