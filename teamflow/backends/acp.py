@@ -1,12 +1,11 @@
 """Any agent that speaks the Agent Client Protocol: one process for each conversation."""
 
-import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import ClassVar
 
-from teamflow.backends import jsonrpc, programs
+from teamflow.backends import acp_opencode, jsonrpc, programs
 from teamflow.backends.acp_events import Events
 from teamflow.backends.acp_session import AcpSession
 from teamflow.backends.agents_md import role_with_agents_md
@@ -36,10 +35,19 @@ class Acp:
     async def open(self, brief: Brief, emit: Emit) -> AsyncIterator[Session]:
         argv = [*programs.command(self._config), *self._config.options.get("args", ())]
         env = programs.environment(self._config, brief)
-        env |= _for_opencode(brief, env)
+        env |= acp_opencode.environment(brief, env)  # whatever wrapper may start it
+        server = (
+            acp_opencode.Server(brief.cwd.resolve()) if acp_opencode.is_opencode(argv) else None
+        )
+        if server:
+            argv, env = argv + server.arguments, env | server.variables
         async with jsonrpc.connect(Path(argv[0]).name, argv, brief, env, emit) as peer:
             events = Events(peer.name, brief, emit)
-            session = AcpSession(peer, events)
+            session = (
+                acp_opencode.OpenCodeSession(peer, events, server)
+                if server
+                else AcpSession(peer, events)
+            )
             with peer.starting():
                 offer = await session.begin(brief.cwd.resolve(), brief.mcp, brief.resume)
                 events.model = get(_option(offer, "model"), str, "currentValue") or None
@@ -54,19 +62,6 @@ class Acp:
             )
             session.preamble = role and f"Your role in this conversation:\n\n{role}\n\nTask:"
             yield session
-
-
-def _for_opencode(brief: Brief, env: dict[str, str]) -> dict[str, str]:
-    """Left to itself, OpenCode asks before nothing and runs the checkout's plug-ins."""
-    settings = {} if brief.project_config else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
-    if brief.access != "full":
-        harmless = dict.fromkeys(("read", "glob", "grep", "list", "todowrite", "skill"), "allow")
-        asking = dict.fromkeys(("*", "edit", "bash", "webfetch", "external_directory"), "ask")
-        settings["OPENCODE_PERMISSION"] = json.dumps(asking | harmless | {"task": "deny"})
-    if "OPENCODE_CONFIG_CONTENT" not in env:
-        carry_on = {"experimental": {"continue_loop_on_deny": True}}
-        settings["OPENCODE_CONFIG_CONTENT"] = json.dumps(carry_on)
-    return settings
 
 
 def _option(offer: Json, category: str) -> Json:

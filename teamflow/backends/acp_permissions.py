@@ -31,7 +31,7 @@ def permits(brief: Brief, call: Json) -> bool:
         return brief.access == "write" and bool(paths) and changeable
     if kind in ("read", "search"):
         return all(_inside(brief.cwd, path) for path in paths)
-    return kind == "think" or _is_attached(brief, call)
+    return kind == "think" or (kind in ("", "other") and _is_attached(brief, call))
 
 
 def allows(prefixes: Iterable[str], command: str) -> bool:

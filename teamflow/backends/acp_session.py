@@ -41,7 +41,7 @@ class AcpSession:
                 raise AgentError(f"{self._peer.name} speaks version {version} of ACP, not 1.")
             able = get(hello, dict, "agentCapabilities")
             self._loadable = get(able, bool, "loadSession")
-            attached = [self._server(name, server, able) for name, server in servers.items()]
+            attached = [self._attachment(name, server, able) for name, server in servers.items()]
             where = {"cwd": str(cwd), "mcpServers": attached}
             if resume:
                 return await self._load(resume, where)
@@ -64,7 +64,7 @@ class AcpSession:
             },
         )
         try:
-            await self._peer.until(lambda: call.answered.is_set() or turn.error)
+            await self._wait(turn, call)
         finally:
             await self._settle(turn, call)
         if error := turn.error or call.error:
@@ -72,6 +72,9 @@ class AcpSession:
         answer = self._events.answer(turn, call.result)
         self.preamble = ""
         return answer
+
+    async def _wait(self, turn: Turn, call: Call) -> None:
+        await self._peer.until(lambda: call.answered.is_set() or turn.error)
 
     async def _settle(self, turn: Turn, call: Call) -> None:
         if not call.answered.is_set():
@@ -95,7 +98,7 @@ class AcpSession:
                 raise
             raise AgentError(f"{lost}: {self._events.failure(error)}", Fault.LOST) from None
 
-    def _server(self, name: str, server: McpServer, able: Json) -> Json:
+    def _attachment(self, name: str, server: McpServer, able: Json) -> Json:
         if not server.url:
             program = {"command": server.command, "args": server.args}
             return {"name": name, **program, "env": _pairs(server.env)}

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import zlib
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
@@ -60,8 +61,8 @@ class Gemini:
     async def open(self, brief: Brief, emit: Emit) -> AsyncIterator[Session]:
         brief = replace(brief, cwd=brief.cwd.resolve(), scratch=brief.scratch.resolve())
         brief.scratch.mkdir(parents=True, exist_ok=True)
-        env = self._environment(brief)
-        events = GeminiEvents(brief, emit, brief.scratch / "gemini-replies.jsonl")
+        events = GeminiEvents(brief, emit)
+        env = self._environment(brief, events)
         events.model = brief.model or self._config.model
         argv = self._command_line(brief, env, events)
         servers = {name: _started_in(brief.cwd, server) for name, server in brief.mcp.items()}
@@ -77,7 +78,7 @@ class Gemini:
                     start.symlink_to(brief.cwd)
                 yield session
 
-    def _environment(self, brief: Brief) -> dict[str, str]:
+    def _environment(self, brief: Brief, events: GeminiEvents) -> dict[str, str]:
         system = _SYSTEM.format(cwd=brief.cwd)
         if brief.access == "full":
             system += "\n${AgentSkills}\n${SubAgents}\n"
@@ -91,6 +92,8 @@ class Gemini:
             "GEMINI_CLI_NO_RELAUNCH": "1",
             "NO_BROWSER": "1",
         }
+        if brief.mcp:
+            env["GEMINI_DEBUG_LOG_FILE"] = str(events.debug_log)
         if _sign_in_method(env) is None and _has_key(env):
             # With none chosen it can start a conversation, but not resume one.
             env["GEMINI_CLI_AUTH_OVERRIDE"] = _BY_KEY
@@ -101,13 +104,13 @@ class Gemini:
         if events.model:
             argv += ["--model", events.model]
         if not brief.project_config:
-            argv += ["--include-directories", str(brief.cwd)]
+            # Through a link, since it would split the path at a comma.
+            argv += ["--include-directories", str(brief.scratch / "gemini/included")]
         if not brief.project_config and brief.access != "full":
             argv += ["--allowed-mcp-server-names", ",".join(brief.mcp) or "none"]
         if (
             _sign_in_method(env) not in _BY_GOOGLE
         ):  # recording would turn off the account's controls
-            events.recording.unlink(missing_ok=True)
             argv += ["--record-responses", str(events.recording)]
         if brief.access == "full":
             argv += ["--approval-mode", "yolo"]
@@ -130,9 +133,12 @@ def _starting_folder(brief: Brief) -> Iterator[Path]:
         return
     parent = brief.scratch / "gemini"
     shutil.rmtree(parent, ignore_errors=True)
-    (parent / "checkout").mkdir(parents=True)
+    # The CLI files conversations under the folder's name, and searches when that is taken.
+    start = parent / f"checkout-{zlib.crc32(bytes(parent)):08x}"
+    start.mkdir(parents=True)
+    (parent / "included").symlink_to(brief.cwd)
     try:
-        yield parent / "checkout"
+        yield start
     finally:
         shutil.rmtree(parent, ignore_errors=True)  # this removes a link without following it
 

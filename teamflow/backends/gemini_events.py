@@ -1,7 +1,6 @@
 """Where Gemini CLI's ACP differs from other agents', and what it leaves unsaid."""
 
 import re
-from pathlib import Path
 
 from teamflow.backends.acp_events import Events, Turn
 from teamflow.backends.contract import Activity, Brief, Emit, Spent
@@ -11,17 +10,26 @@ from teamflow.errors import AgentError, Fault
 from teamflow.results import Usage
 
 _RETRY = re.compile(r"\[Retry \d+/\d+\] (.*)\. Retrying in (\d+)s\.\.\.", re.DOTALL)
+_NO_SERVER = re.compile(
+    r"Error during discovery for MCP server '(.+?)': (.{0,300}?)(?: \w*Error:|\n)"
+)
 _CHANGING_TOOLS = {"write_file": "write", "replace": "write", "run_shell_command": "allow"}
 
 
 class GeminiEvents(Events):
-    def __init__(self, brief: Brief, emit: Emit, recording: Path) -> None:
+    def __init__(self, brief: Brief, emit: Emit) -> None:
         super().__init__("Gemini CLI", brief, emit)
-        self.recording = recording
+        self.recording = brief.scratch / "gemini-replies.jsonl"
+        self.debug_log = brief.scratch / "gemini-debug.log"
+        self.recording.unlink(missing_ok=True)
+        self.debug_log.unlink(missing_ok=True)
+        self._unfit: AgentError | None = None
         self._finish: str | None = None
 
     def update(self, turn: Turn, update: Json) -> None:
         text = get(update, str, "content", "text")
+        if update["sessionUpdate"] != "available_commands_update":
+            turn.error = turn.error or self._missing_server()
         if update["sessionUpdate"] == "agent_thought_chunk":
             turn.error = turn.error or self._retry(update, text)
         elif update.get("status") == "failed" and (reason := _refusal(update)):
@@ -31,12 +39,23 @@ class GeminiEvents(Events):
         if self.brief.max_turns and len(turn.context_sizes) > self.brief.max_turns:
             turn.error = AgentError(f"Gemini CLI went past max_turns ({self.brief.max_turns}).")
 
+    def _missing_server(self) -> AgentError | None:
+        """It goes on without a server that fails. By the model's first word, all have been tried."""
+        if self.brief.mcp and self.debug_log.exists():
+            log = self.debug_log.read_text(encoding="utf-8", errors="replace")
+            self.debug_log.unlink()
+            for name, reason in _NO_SERVER.findall(log):
+                if name in self.brief.mcp:
+                    message = f"Gemini CLI could not connect to the MCP server '{name}': {reason}"
+                    self._unfit = AgentError(message)
+        return self._unfit
+
     def _retry(self, update: Json, text: str) -> AgentError | None:
         """Its own retries take minutes and only a settings file limits them, so stop the first."""
         if announced := _RETRY.fullmatch(text):
             message = _providers(announced[1])
             if re.fullmatch("[A-Z_]+", message):
-                message = f"Gemini CLI's answer was empty or broke off ({message})."
+                message = f"Gemini CLI got no answer from its API ({message})."
             hinted = re.search(r"[Rr]etry (?:in|after) ([\d.]+?)\.?s", announced[1])
             return AgentError(message, Fault.PASSING, float(hinted[1]) if hinted else None)
         if get(update, bool, "_meta", "retry"):
