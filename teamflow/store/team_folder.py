@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import unquote
 
 from teamflow.errors import TeamflowError
 from teamflow.results import Usage
@@ -99,7 +100,7 @@ class TeamFolder:
         return Inbox(self.path, name, self._masker)
 
     def watcher(self) -> InboxWatcher:
-        return InboxWatcher(self.path / "inboxes")
+        return InboxWatcher(self.path / "inboxes", self._member_of)
 
     def write_state(self, name: str, state: MemberState) -> None:
         path = self._state(name)
@@ -149,6 +150,12 @@ class TeamFolder:
 
     def locked(self, path: Path) -> AbstractContextManager[None]:
         return locked(path, self.path / "locks")
+
+    def _member_of(self, file: str) -> str:
+        shortened = self.members() if file.startswith("_") else []
+        return next(
+            (each.name for each in shortened if file_name(each.name) == file), unquote(file)
+        )
 
     def _state(self, name: str) -> Path:
         return self.path / "state" / f"{file_name(name)}.json"

@@ -2,9 +2,9 @@
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import unquote
 
 _SECOND = 1_000_000_000
 _Stamp = tuple[int, int, int]
@@ -13,7 +13,8 @@ _Stamp = tuple[int, int, int]
 class InboxWatcher:
     """Inboxes are replaced by renaming, so the folder's own time tells when to look closer."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, member_of: Callable[[str], str]) -> None:
+        self._member_of = member_of
         self._folder = os.fspath(folder)
         self._folder_stamp: _Stamp | None = None
         self._next_sweep = 0.0
@@ -31,7 +32,7 @@ class InboxWatcher:
             return []
         # A file that is edited in place leaves the folder's time alone.
         self._folder_stamp, self._next_sweep = stamp, time.monotonic() + 1
-        return [unquote(file.stem) for file in files if self._differs(file)]
+        return [self._member_of(file.stem) for file in files if self._differs(file)]
 
     def _differs(self, file: Path) -> bool:
         with suppress(OSError):

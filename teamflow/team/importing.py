@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -11,6 +10,7 @@ import yaml
 
 from teamflow.errors import TeamflowError
 from teamflow.graph import cycles
+from teamflow.recipe.values import NAME_CHARACTER
 from teamflow.store.foreign import ForeignTeam, Record
 from teamflow.teammates import LEAD, USER
 
@@ -129,7 +129,7 @@ def _needs(tasks: Mapping[str, Record], warn: Warn) -> dict[str, list[str]]:
 
 
 def _ids(task: Record, *keys: str) -> list[str]:
-    given = next((task[key] for key in keys if task.get(key)), [])
+    given: Any = next((task[key] for key in keys if task.get(key)), [])
     return [str(id) for id in (given if isinstance(given, list) else [given])]
 
 
@@ -150,17 +150,16 @@ def _task_name(task: Record) -> str:
 
 
 def _slug(text: str) -> str:
-    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
-    return "-".join(re.findall(r"\w+", plain, re.ASCII))[:_LONGEST_NAME].rstrip("-")
+    return "-".join(re.findall(f"{NAME_CHARACTER}+", text))[:_LONGEST_NAME].strip("-")
 
 
 def _unique(wanted: Mapping[str, str], taken: Iterable[str] = ()) -> dict[str, str]:
     used, names = set(taken), {}
     for key, base in wanted.items():
         name, number = "lead" if base == LEAD and base in used else base, 1
-        while name in used:
+        while name.lower() in used:
             name = f"{base}-{(number := number + 1)}"
-        used.add(name)
+        used.add(name.lower())
         names[key] = name
     return names
 

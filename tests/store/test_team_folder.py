@@ -82,3 +82,10 @@ def test_the_watcher_sees_a_file_that_is_repaired_in_place(team):
     watcher.changed()
     inbox.path.write_text("[]")
     assert eventually(watcher.changed) == ["ann"]
+
+
+def test_the_watcher_knows_a_name_too_long_for_a_file(team):
+    name = "рецензент" * 5
+    team.add_members([Member(name, "codex", "/w")])
+    team.inbox(name).send("user", "hi")
+    assert team.watcher().changed() == [name]

@@ -97,12 +97,12 @@ def test_imported_text_is_never_a_template(tmp_path, imported, text):
 
 def test_awkward_names_become_legal_and_distinct(tmp_path, imported):
     write(tmp_path / "members.json", [LEAD, {"name": "user"}, {"name": "José M."}])
-    subjects = ["Fix it!", "fix it", "設計", "No"]
+    subjects = ["Fix it!", "fix it", "設計", "?", "No"]
     tasks = [task(number, text, owner="team-lead") for number, text in enumerate(subjects)]
     write(tmp_path / "tasks.json", tasks)
     recipe = imported(tmp_path)
-    assert list(recipe["teammates"]) == ["user-2", "Jose-M", "lead"]
-    assert list(recipe["tasks"]) == ["fix-it", "fix-it-2", "task-2", "no"]
+    assert list(recipe["teammates"]) == ["user-2", "José-M", "lead"]
+    assert list(recipe["tasks"]) == ["fix-it", "fix-it-2", "設計", "task-3", "no"]
 
 
 @pytest.mark.parametrize(
