@@ -8,13 +8,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from teamflow.api import run, run_async
-    from teamflow.errors import TeamflowError
+    from teamflow.errors import AgentError, TeamflowError
+    from teamflow.store.inbox import Message
+    from teamflow.team.api import Team
+    from teamflow.team.following import Event
+    from teamflow.team.tasks import Task
 
 __version__ = "0.1.0"
-__all__ = ["TeamflowError", "run", "run_async"]
+__all__ = ["AgentError", "Event", "Message", "Task", "Team", "TeamflowError", "run", "run_async"]
 
 # Loaded at first use, since every command imports this package.
-_HOMES = {"TeamflowError": "errors", "run": "api", "run_async": "api"}
+_HOMES = {
+    "AgentError": "errors",
+    "Event": "team.following",
+    "Message": "store.inbox",
+    "Task": "team.tasks",
+    "Team": "team.api",
+    "TeamflowError": "errors",
+    "run": "api",
+    "run_async": "api",
+}
 
 
 def __getattr__(name: str) -> Any:
