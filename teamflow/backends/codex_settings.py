@@ -95,6 +95,7 @@ def thread(brief: Brief, model: str | None, config: Json, through: Json) -> Json
         settings["shell_environment_policy.set.TMPDIR"] = str(temp)
         settings["sandbox_workspace_write"] = {
             "writable_roots": [str(temp)],
+            "network_access": False,
             "exclude_slash_tmp": True,
             "exclude_tmpdir_env_var": True,
         }

@@ -40,7 +40,7 @@ class GeminiEvents(Events):
             turn.error = AgentError(f"Gemini CLI went past max_turns ({self.brief.max_turns}).")
 
     def _missing_server(self) -> AgentError | None:
-        """It goes on without a server that fails. By the model's first word, all have been tried."""
+        """It goes on without a server that fails. All have been tried by the first reply."""
         if self.brief.mcp and self.debug_log.exists():
             log = self.debug_log.read_text(encoding="utf-8", errors="replace")
             self.debug_log.unlink()
