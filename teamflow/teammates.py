@@ -1,6 +1,6 @@
 """Teammates and backends as plain values, with every template already rendered."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -66,6 +66,13 @@ class Teammate:
     mcp: Mapping[str, McpServer] = field(default_factory=dict)
     can: frozenset[str] = frozenset()
     project_config: bool = False
+
+    def variables(self) -> Iterator[Mapping[str, str]]:
+        """Wherever a recipe may have given it a secret."""
+        yield self.env
+        yield from (backend.env for backend in self.backends)
+        for server in self.mcp.values():
+            yield from (server.env, server.headers)
 
     def unmet_by(self, capabilities: Capabilities, *, first: bool = True) -> list[str]:
         """The options of this teammate that such a backend can't honour."""

@@ -86,10 +86,8 @@ class Crew:
             cwd = run.cwd / (teammate.cwd or ".")
             backend = teammate.backends[0]
             members.append(team_folder.Member(teammate.name, backend.name, cwd, teammate.model))
-            for holder in (teammate, *teammate.backends, *teammate.mcp.values()):
-                run.writer.masker.learn(holder.env)
-            for server in teammate.mcp.values():
-                run.writer.masker.learn(server.headers)
+            for variables in teammate.variables():
+                run.writer.masker.learn(variables)
             if run.writer.header.sitting > 1 and (state := run.team.read_state(teammate.name)):
                 self._spent.setdefault(teammate.name, state.usage)
         run.team.add_members(members)
@@ -206,7 +204,8 @@ class Crew:
         self, name: str, status: Literal["busy", "idle", "stopped"]
     ) -> team_folder.MemberState:
         main = self._members.get(name)
-        return team_folder.MemberState(status, main and main.conversation.id, self._spent[name])
+        conversation = main.conversation.id if main else None
+        return team_folder.MemberState(status, conversation, self._spent[name])
 
     def _note_state(self, name: str) -> None:
         self._run.team.write_state(name, self._state(name, "busy" if self._busy[name] else "idle"))

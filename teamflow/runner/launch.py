@@ -109,9 +109,7 @@ async def _schedule(
         stands_in=mocks.covers_group if mocks else lambda group: False,
         sitting=header.sitting,
         earlier=history.results(folder),
-        additions=[
-            Addition(**each | {"needs": tuple(each["needs"])}) for each in history.additions(folder)
-        ],
+        additions=[Addition(**each) for each in history.additions(folder)],
         redo=options.redo,
     )
     _check_redo(setting)

@@ -26,7 +26,7 @@ def additions(folder: RunFolder) -> list[dict[str, Any]]:
     found = lines.read_new()
     if lines.damage:  # going on would pass for a run in which that task was done
         raise StoreError(f"{lines.damage[0]}, in {folder.path}. Mend the line or delete it.")
-    return found
+    return [each | {"needs": tuple(each.get("needs", ()))} for each in found]
 
 
 def latencies(store: Store) -> dict[str, float]:
