@@ -166,7 +166,9 @@ class Tree:
         node.signal = max(Signal.LOST if node.tolerated else ending.signal, node.inherited)
         node.steps = None
         self.timers.cancel(node.clock)
-        result.stamp = self._stamp(node)
+        if not (result.stamp and result.status is Status.COMPLETED):
+            # So failing or being skipped again is no reason to redo what went on without it.
+            result.stamp = digest(result.status, node.basis)
         self.record(node)
         self.instructions += dict.fromkeys(node.at_end or ())
         self._agenda += self.frontier.end(node)
@@ -239,14 +241,16 @@ class Tree:
             if not node.task.always:
                 return ending
             node.inherited = ending.signal
+            if ending.signal is Signal.BROKEN and not node.place.settled:
+                # The failure has just been tried again, so there is cleaning up to do again.
+                node.basis = digest(node.basis, self.setting.sitting)
         if reason := self.halt_of(node):
             return Ending.cancelled(reason)
         return rules.not_wanted(node)
 
     def _expand(self, node: Node, steps: Steps) -> None:
         if node.children:  # each round rests on the one before
-            counted = [child for child in node.children if not self._left_out(child)]
-            node.basis = digest(node.basis, _stamps(counted))
+            node.basis = digest(node.basis, _stamps(node.children))
         try:
             children = next(steps)
         except StopIteration as stop:
@@ -258,10 +262,6 @@ class Tree:
             self._agenda.append(node)
         return None
 
-    def _left_out(self, child: Node) -> bool:
-        """A failure that `min_success` may let pass is no part of what later tasks rest on."""
-        return child.status is Status.FAILED and not child.declared and bool(child.task.min_success)
-
     def _enter_worktree(self, node: Node) -> None:
         key = without_rounds(node.id)
         if key not in self._worktrees:
@@ -270,16 +270,6 @@ class Tree:
             self._worktrees[key] = Worktree(key, source, node.place.worktree)
         node.place = replace(node.place, worktree=self._worktrees[key], fresh=True)
         node.clean_up(RemoveWorktree(key))
-
-    def _stamp(self, node: Node) -> str:
-        result = node.result
-        if node.tolerated:  # failing again is no reason to redo what went on without it
-            return digest("tolerated", node.basis)
-        if result.stamp and (result.status is Status.COMPLETED or result.kept):
-            return result.stamp
-        if result.status in (Status.FAILED, Status.CANCELLED):
-            return digest(result.id, self.setting.sitting, result.status)
-        return digest(result.status, node.basis)
 
 
 def _stamps(nodes: Iterable[Node]) -> list[str | None]:

@@ -1,0 +1,21 @@
+from textwrap import dedent
+
+import pytest
+
+from teamflow.recipe.loading import load as load_file
+from teamflow.runner.catalog import catalog
+from tests.support.simulation import Simulation
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, name="recipe.yaml"):
+        (tmp_path / name).write_text(dedent(text))
+        return load_file(tmp_path / name, catalog())
+
+    return load
+
+
+@pytest.fixture
+def begin(load):
+    return lambda text, **setting: Simulation(load(text), **setting).begin()

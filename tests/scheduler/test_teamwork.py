@@ -1,0 +1,167 @@
+import pytest
+
+from teamflow.errors import Fault, TeamflowError
+from teamflow.scheduler import messages as m
+
+TEAM = """
+    limits: {wakeups: 3, added_tasks: 3}
+    teammates: {lead: {can: [message, delegate]}, ann: {can: message}, bob: {}}
+    tasks:
+      plan: {prompt: Plan, teammate: lead}
+      then: {run: [echo, "{{ tasks.plan.output }}"]}
+"""
+
+
+def mail(run, to, message, from_user=False):
+    run.send(m.MailArrived(to, (message,), from_user))
+
+
+def test_mail_wakes_an_idle_teammate_and_is_marked_read_after_its_turn_is_stored(begin):
+    run = begin(TEAM)
+    mail(run, "ann", "one")
+    mail(run, "ann", "two")
+    assert run.running["ann@1"].work.mail == ("one",)
+    run.succeed("ann@1")
+    stored = next(each for each in run.of(m.Record) if each.task.id == "ann@1")
+    read = m.MarkRead("ann", ("one",))
+    assert run.instructions.index(stored) < run.instructions.index(read)
+    assert run.running["ann@2"].work.mail == ("two",)
+
+
+def test_mail_is_seen_by_every_attempt_of_a_task_and_not_by_the_next_task(begin):
+    run = begin("tasks: {a: {prompt: x}, b: {prompt: x}, c: {prompt: x}}")
+    mail(run, "agent", "one")
+    run.succeed("a")
+    run.fail("b", fault=Fault.PASSING, retry_after=0)
+    run.finish()
+    assert [(start.job.task, start.job.work.mail) for start in run.of(m.Start)] == [
+        ("a", ()),
+        ("b", ("one",)),
+        ("c", ()),
+        ("b", ("one",)),
+    ]
+
+
+def test_mail_that_a_stored_turn_read_is_not_delivered_again_after_a_crash(begin):
+    run = begin(TEAM)
+    mail(run, "ann", "one")
+    run.succeed("ann@1")
+    again = run.resumed()
+    mail(again, "ann", "one")
+    again.begin()
+    assert (again.started, again.of(m.MarkRead)) == (["plan"], [m.MarkRead("ann", ("one",))])
+
+
+def test_an_exchange_stops_at_the_limit_which_the_users_mail_lifts(begin):
+    run = begin(TEAM)
+    for number in (1, 2, 3):
+        mail(run, "ann", str(number))
+        run.succeed(f"ann@{number}")
+    mail(run, "ann", "4")
+    assert list(run.running) == ["plan"]
+    mail(run, "ann", "5", from_user=True)
+    assert run.running["ann@4"].work.mail == ("4", "5")
+    assert run.finish().reasons == ["ann has been woken 3 times, which is `limits.wakeups`."]
+
+
+def test_a_failed_wake_up_is_not_repeated_and_makes_the_run_incomplete(begin):
+    run = begin(TEAM)
+    mail(run, "ann", "one")
+    run.fail("ann@1")
+    assert run.finish().reasons == ["ann@1 failed: boom"]
+    assert not run.of(m.MarkRead)
+
+
+def test_a_task_that_delegates_hears_of_each_end_and_its_last_answer_is_its_output(begin):
+    run = begin(TEAM)
+    first = run.add("ann", "Look", creator="plan")
+    run.add("bob", "Check", "check", (first,), creator="plan")
+    assert run.scheduler.awaits_delegates("plan")
+    run.succeed("plan", "Delegated")
+    run.succeed("ann-1", "Found it")
+    assert "Found it" in run.running["check"].work.prompt
+    assert "Found it" in run.running["plan"].work.prompt
+    run.succeed("plan", "Waiting")
+    run.succeed("check", "Confirmed")
+    assert "Found it" not in run.running["plan"].work.prompt
+    assert not run.scheduler.awaits_delegates("plan")
+    run.succeed("plan", "All done")
+    assert run.running["then"].work.command == ("echo", "All done")
+
+
+def test_the_last_wake_up_is_saved_for_the_last_delegate(begin):
+    run = begin(TEAM.replace("wakeups: 3", "wakeups: 1"))
+    names = [run.add(name, "Work", creator="plan") for name in ("ann", "bob")]
+    for task in ("plan", *names):
+        run.succeed(task)
+    assert run.finish().status == "passed"
+    assert run.started.count("plan") == 2
+
+
+@pytest.mark.parametrize(
+    ("fields", "refusal"),
+    [
+        ({"needs": ("then",)}, "cycle: new -> then -> plan -> new"),
+        ({"needs": ("plan",)}, "cycle: new -> plan -> new"),
+        ({"needs": ("new",)}, "cycle: new needs new"),
+        ({"needs": ("thn",)}, "Did you mean 'then'"),
+        ({"name": "then"}, "already a task named 'then'"),
+        ({"name": "a/b"}, "letters, digits"),
+        ({"teammate": "an"}, "The team is: lead, ann, bob"),
+        ({"prompt": " "}, "needs a prompt"),
+    ],
+)
+def test_a_task_that_cannot_be_added_is_refused_and_the_run_goes_on(begin, fields, refusal):
+    run = begin(TEAM)
+    with pytest.raises(TeamflowError, match=refusal):
+        run.add(**{"teammate": "ann", "prompt": "x", "name": "new", "creator": "plan", **fields})
+    assert run.finish().status == "passed"
+    assert not run.additions
+
+
+def test_running_out_of_added_tasks_makes_the_run_incomplete(begin):
+    run = begin(TEAM)
+    for _ in range(3):
+        run.add("bob", "Work", creator="plan")
+    with pytest.raises(TeamflowError, match="added_tasks"):
+        run.add("bob", "Work", creator="plan")
+    assert run.finish().status == "incomplete"
+
+
+def test_added_tasks_survive_a_resume(begin):
+    run = begin(TEAM)
+    run.add("ann", "Look", creator="plan")
+    run.add("bob", "Check", creator="plan")
+    run.add("bob", "Also", "mine", ("bob-1",), request="r1")
+    for task in ("plan", "ann-1", "plan"):
+        run.succeed(task)
+    again = run.resumed().begin()
+    assert again.add("bob", "Also", "mine", ("bob-1",), request="r1") == "mine"
+    assert again.finish().status == "passed"
+    assert sorted(again.started) == ["bob-1", "mine", "plan", "then"]
+    assert again.resumed().begin().started == []
+
+
+def test_a_turn_that_was_cut_off_does_not_add_its_tasks_twice(begin):
+    run = begin(TEAM)
+    run.add("ann", "Look", creator="plan")
+    run.succeed("ann-1")
+    again = run.resumed().begin()
+    assert again.add("ann", "Look", creator="plan") == "ann-1"
+    assert again.finish().status == "passed"
+    assert again.started == ["plan", "plan", "then"]
+
+
+def test_a_changed_creator_starts_without_what_it_added_before(begin, load):
+    run = begin(TEAM)
+    run.add("ann", "Look", creator="plan")
+    run.finish()
+    again = run.resumed(load(TEAM.replace("prompt: Plan", "prompt: Think"))).begin()
+    assert again.finish().status == "passed"
+    assert again.started == ["plan", "then"]
+
+
+def test_work_that_is_handed_on_stays_in_its_creators_worktree(begin):
+    run = begin(TEAM.replace("teammate: lead", "teammate: lead, worktree: true"))
+    name = run.add("bob", "Edit", creator="plan")
+    assert run.running[name].checkout.key == "plan"

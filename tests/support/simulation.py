@@ -1,0 +1,105 @@
+"""A scheduler driven by hand: no processes, no files and no clock."""
+
+import math
+
+from teamflow.errors import Fault
+from teamflow.recipe.inputs import bind_inputs
+from teamflow.runner.catalog import catalog
+from teamflow.scheduler import messages as m
+from teamflow.scheduler.jobs import Product
+from teamflow.scheduler.scheduler import Scheduler
+from teamflow.scheduler.setting import Setting
+from teamflow.teammates import Route
+
+
+class Crash(Exception):
+    """The runner died before it could carry the next instruction out."""
+
+
+class Simulation:
+    def __init__(self, recipe, inputs=None, crash_after=math.inf, **setting):
+        setting.setdefault("route", lambda teammate, known: Route(teammate.backends))
+        inputs = bind_inputs(recipe, inputs or {})
+        self.setting = Setting(recipe, catalog(), inputs=inputs, **setting)
+        self.scheduler = Scheduler(self.setting)
+        self.now = 0.0
+        self.instructions = []
+        self.running = {}
+        self.results = list(self.setting.earlier)
+        self.additions = list(self.setting.additions)
+        self._crash_after = crash_after
+
+    def begin(self):
+        self.send(m.Began())
+        return self
+
+    def resumed(self, recipe=None, **changes):
+        """The next sitting, from what this one stored."""
+        return Simulation(
+            recipe or self.setting.recipe,
+            earlier=self.results,
+            additions=self.additions,
+            sitting=self.setting.sitting + 1,
+            **{"inputs": self.setting.inputs, "parallel": self.setting.parallel, **changes},
+        )
+
+    def send(self, event):
+        self._obey(self.scheduler.handle(event, self.now))
+
+    def add(self, *arguments, **fields):
+        name, instructions = self.scheduler.add(m.Addition(*arguments, **fields), self.now)
+        self._obey(instructions)
+        return name
+
+    def succeed(self, task, output="done", **product):
+        del self.running[task]
+        self.send(m.Succeeded(task, Product(output, **product)))
+
+    def fail(self, task, error="boom", fault=Fault.FATAL, retry_after=None, **product):
+        del self.running[task]
+        self.send(m.Failed(task, error, fault, retry_after, Product(**product)))
+
+    def answer(self, task, approved, comment=""):
+        self.send(m.Answered(task, approved, comment))
+
+    def wait(self, seconds):
+        self.now += seconds
+        self.send(m.TimePassed())
+
+    def finish(self):
+        """Let all that is left succeed, and conclude."""
+        while self.running:
+            self.succeed(next(iter(self.running)))
+        return self.scheduler.conclude()
+
+    def of(self, kind):
+        return [each for each in self.instructions if isinstance(each, kind)]
+
+    @property
+    def started(self):
+        return [start.job.task for start in self.of(m.Start)]
+
+    @property
+    def statuses(self):
+        return {task.id: str(task.status) for task in self.scheduler.tasks}
+
+    @property
+    def notices(self):
+        return "\n".join(tell.text for tell in self.of(m.Tell))
+
+    def __getitem__(self, task):
+        return self.scheduler.task(task)
+
+    def _obey(self, instructions):
+        for instruction in instructions:
+            if len(self.instructions) >= self._crash_after:
+                raise Crash
+            self.instructions.append(instruction)
+            match instruction:
+                case m.Start(job):
+                    assert job.task not in self.running
+                    self.running[job.task] = job
+                case m.Record(task):
+                    self.results.append(task)
+                case m.KeepAddition(addition):
+                    self.additions.append(addition)
