@@ -148,7 +148,9 @@ def test_an_inner_task_waits_only_for_its_own_needs_and_inherits_its_groups_keys
 def test_a_groups_clock_stops_while_it_waits_for_a_person(begin):
     run = begin("""
         tasks:
-          group: {timeout: 10s, tasks: {a: {run: x}, ok: {ask: x, needs: a}, b: {run: x, needs: ok}}}
+          group:
+            timeout: 10s
+            tasks: {a: {run: x}, ok: {ask: x, needs: a}, b: {run: x, needs: ok}}
     """)
     run.wait(4)
     run.succeed("group.a")
