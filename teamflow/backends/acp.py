@@ -36,10 +36,11 @@ class Acp:
         argv = [*programs.command(self._config), *self._config.options.get("args", ())]
         env = programs.environment(self._config, brief)
         env |= acp_opencode.environment(brief, env)  # whatever wrapper may start it
-        server = (
-            acp_opencode.Server(brief.cwd.resolve()) if acp_opencode.is_opencode(argv) else None
-        )
-        if server:
+        server = None
+        if acp_opencode.is_opencode(argv):
+            if not brief.project_config:
+                acp_opencode.refuse_plug_ins(brief.cwd.resolve())
+            server = acp_opencode.Server(brief.cwd.resolve())
             argv, env = argv + server.arguments, env | server.variables
         async with jsonrpc.connect(Path(argv[0]).name, argv, brief, env, emit) as peer:
             events = Events(peer.name, brief, emit)

@@ -1,11 +1,12 @@
 """What OpenCode needs beyond ACP.
 
-Left to itself it asks before nothing and runs the checkout's plug-ins. Over ACP it also keeps quiet
+Left to itself it asks before nothing and loads the checkout's settings. Over ACP it also keeps quiet
 about its retries, an error's status, a truncated answer and all but a turn's last model call. The
 loopback server that it runs for its own use tells all of those.
 """
 
 import json
+import re
 import secrets
 import socket
 import time
@@ -23,6 +24,7 @@ from teamflow.backends.jsonrpc import Call, Peer, RpcError
 from teamflow.errors import AgentError, Fault
 
 _POLL_SECONDS = 0.5  # its shortest wait before a retry is 2 s
+_CONFIGS = ("opencode.json", "opencode.jsonc", "config.json")
 _TOKENS = {
     "inputTokens": ("input",),
     "outputTokens": ("output",),
@@ -46,6 +48,23 @@ def environment(brief: Brief, env: Mapping[str, str]) -> dict[str, str]:
         carry_on = {"experimental": {"continue_loop_on_deny": True}}
         settings["OPENCODE_CONFIG_CONTENT"] = json.dumps(carry_on)
     return settings
+
+
+def refuse_plug_ins(cwd: Path) -> None:
+    """It has no switch that keeps a checkout's plug-ins from running."""
+    for folder in (cwd, *cwd.parents):
+        found = [*folder.glob(".opencode/plugin*/*.[jt]s")]
+        for path in (folder / inner / name for inner in ("", ".opencode") for name in _CONFIGS):
+            # An escape could spell the key another way.
+            if path.is_file() and re.search(rb'"plugins?"|\\u00', path.read_bytes()):
+                found.append(path)
+        if found:
+            raise AgentError(
+                f"OpenCode would run the plug-ins in {found[0]}, and can't be told not to. "
+                "If you trust this checkout, set `project_config: true`."
+            )
+        if (folder / ".git").exists():
+            return
 
 
 class Server:

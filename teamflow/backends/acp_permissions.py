@@ -61,7 +61,7 @@ def words_of(prefix: str) -> list[str]:
     raise AgentError(f"`allow` holds {prefix!r}, which is not the start of a command.")
 
 
-def _inside(folder: Path, path: str, but: str | None = None) -> bool:
+def _inside(folder: Path, path: str, but: str = "") -> bool:
     target, folder = Path(os.path.realpath(folder / path)), folder.resolve()
     if not target.is_relative_to(folder):
         return False

@@ -140,7 +140,7 @@ def _action(item: Json) -> str:
 def failure(error: Json) -> AgentError:
     message, info = _message(error), error.get("codexErrorInfo")
     name, details = next(iter(info.items())) if isinstance(info, dict) else (info, {})
-    fault = _FAULTS.get(name, Fault.FATAL)
+    fault = _FAULTS.get(str(name), Fault.FATAL)
     if status := (details or {}).get("httpStatusCode"):
         fault = fault_of_status(status)
     elif "max_output_tokens" in message:

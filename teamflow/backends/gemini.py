@@ -7,13 +7,15 @@ import zlib
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
 from teamflow.backends import jsonrpc, programs
 from teamflow.backends.acp_session import AcpSession
-from teamflow.backends.contract import Brief, Emit, Readiness, Session
+from teamflow.backends.contract import Activity, Brief, Emit, Readiness, Session
 from teamflow.backends.gemini_events import GeminiEvents, offered_tools
+from teamflow.errors import AgentError, Fault
 from teamflow.teammates import BackendConfig, Capabilities, McpServer
 
 _INSTALL = "Install it with `npm install -g @google/gemini-cli`."
@@ -70,6 +72,7 @@ class Gemini:
             async with jsonrpc.connect(
                 events.name, argv, replace(brief, cwd=start), env, emit
             ) as peer:
+                peer.on_noise = partial(_watch_for_sign_in, peer, emit)
                 session = AcpSession(peer, events)
                 with peer.starting():
                     await session.begin(start, servers, brief.resume)
@@ -118,6 +121,14 @@ class Gemini:
             (policy := brief.scratch / "gemini-policy.toml").write_text(_policy(brief))
             argv += ["--approval-mode", "default", "--admin-policy", str(policy)]
         return [*argv, *self._config.options.get("args", ())]
+
+
+def _watch_for_sign_in(peer: jsonrpc.Peer, emit: Emit, line: str) -> None:
+    """When its Google login has lapsed, it asks for a code on stdout and waits for a person."""
+    if "visit the following URL" in line:
+        peer.close(AgentError(f"Gemini CLI is not signed in. {_SIGN_IN}", Fault.SIGN_IN))
+    elif not peer.gone:
+        emit(Activity("log", f"{line}\n"))
 
 
 @contextmanager

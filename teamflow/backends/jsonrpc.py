@@ -55,6 +55,7 @@ class Peer:
     ) -> None:
         self.name = name
         self.listener: Listener = lambda method, params: None
+        self.on_noise: Callable[[str], None] = self._log
         self.gone: AgentError | None = None
         self._send, self._stop, self._emit = send, stop, emit
         self._ids = itertools.count(1)
@@ -91,7 +92,7 @@ class Peer:
             case {"id": int(number)} if number in self._calls:
                 self._settle(self._calls.pop(number), message)
             case _ if line.strip():
-                self._log(line[:2000].decode(errors="replace"))
+                self.on_noise(line[:2000].decode(errors="replace"))
         self._wake()
 
     def close(self, error: AgentError) -> None:

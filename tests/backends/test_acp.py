@@ -71,6 +71,14 @@ async def test_an_opencode_writer_is_held_to_its_folder_and_its_prefixes(opencod
     assert (spent.model, spent.usage.input_tokens) == ("scripted/large", 600)  # every call
 
 
+@pytest.mark.parametrize("name", [".opencode/plugin/a.js", "opencode.json"])
+async def test_opencode_is_not_started_where_it_would_run_a_plug_in(name, repo):
+    repo.write(name, '{"plugin": ["./a.js"]}')
+    agent = driver("acp", repo.write("src/a.py", "").parent, command=["opencode", "acp"])
+    assert "project_config: true" in str(await failure(agent.ask()))
+    assert (await failure(agent.ask(project_config=True))).fault is Fault.MISSING
+
+
 async def test_the_answer_is_what_follows_the_last_call_and_cost_is_counted_once(scripted):
     async with scripted.open() as session:
         first = [says('{"ok": true}'), did("read", "a"), says("It is "), says("not."), costs(0.5)]

@@ -123,8 +123,11 @@ async def test_a_server_that_fails_to_start_fails_the_turn(gemini):
     assert error.fault is Fault.FATAL and "MCP server 'broken'" in str(error)
 
 
-async def test_no_key_is_a_sign_in_fault(gemini):
+@pytest.mark.parametrize("method", ["gemini-api-key", "oauth-personal"])
+async def test_no_key_or_a_lapsed_login_is_a_sign_in_fault(gemini, method):
     del os.environ["GEMINI_API_KEY"]
+    settings = {"security": {"auth": {"selectedType": method}}}
+    at_home("settings.json").write_text(json.dumps(settings))
     assert (await failure(gemini.ask())).fault is Fault.SIGN_IN
 
 
