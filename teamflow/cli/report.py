@@ -6,8 +6,7 @@ import click
 
 from teamflow import reports
 from teamflow.cli.options import json_option, open_run, run_argument, store_option
-from teamflow.cli.output import echo_data
-from teamflow.errors import TeamflowError
+from teamflow.cli.output import echo_data, write_file
 
 
 @click.command("report")
@@ -30,9 +29,5 @@ def report_command(
     text = reports.render(open_run(store, run), "json" if as_json else format or "markdown")
     if output is None:
         echo_data(text)
-        return
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise TeamflowError(f"Can't write {output}: {error.strerror}.") from error
+    else:
+        write_file(output, text)

@@ -45,7 +45,7 @@ class Finding:
             end_line=max(int(record.get("end_line") or line), line),
             severity=record["severity"],
             title=one_line(str(record["title"]), 300),
-            body=str(record.get("body", "")).strip(),
+            body=_body(record),
             category=one_line(str(record.get("category") or ""), 60),
             suggestion=None if suggestion is None else str(suggestion),
             reporters=tuple(map(str, record.get("reporters", ()))),
@@ -78,6 +78,13 @@ class Finding:
             f"{'>' if self.covers(number) else ' '} {number:{width}} | {text[:240]}".rstrip()
             for number, text in self.excerpt
         ]
+
+
+def _body(record: Mapping[str, Any]) -> str:
+    """A linter's starts with its title, which would be shown twice."""
+    body = str(record.get("body", "")).strip()
+    first, _, rest = body.partition("\n")
+    return rest.strip() if first == record["title"] else body
 
 
 def _numbered(excerpt: Mapping[str, Any]) -> tuple[tuple[int, str], ...]:

@@ -108,7 +108,7 @@ class Page:
         review = self.summary.review
         columns = ["Teammate", "Backend", "Tasks", "Tokens", "Cost"]
         if review:
-            alone = "Confirmed, and only its" if review.verification else "Only its"
+            alone = "By it alone, and confirmed" if review.verification else "By it alone"
             columns += ["Reported", "Kept", alone]
         rows = [_member_row(member)[: len(columns)] for member in self.summary.members]
         return f"### Team\n\n{self._table(columns, rows)}" if rows else ""

@@ -58,11 +58,11 @@ def _rule(name: str) -> dict[str, Any]:
 def _result(finding: Finding, review: Review) -> dict[str, Any]:
     artifact = {"uri": quote(finding.path.lstrip("/"), errors="replace") or "."}
     region = {"startLine": finding.line, "endLine": finding.end_line}
-    body = finding.body * (finding.body != finding.title)
+    text = f"{finding.title}\n\n{finding.body}".strip()
     return {
         "ruleId": finding.rule,
         "level": _LEVELS[finding.severity],
-        "message": _message("\n\n".join(filter(None, [finding.title, body])) or finding.rule),
+        "message": _message(text or finding.rule),
         "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
         # GitHub matches alerts by this name alone.
         "partialFingerprints": {"primaryLocationLineHash": finding.fingerprint},

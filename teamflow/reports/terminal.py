@@ -56,7 +56,7 @@ def _finding(finding: Finding, review: Review) -> Iterator[Line]:
     yield "", one_line(f"{finding.place}  ({about})" if about else finding.place, 600)
     for line in finding.listing():
         yield "" if line.startswith(">") else _DIM, f"  {line}"
-    if finding.body and finding.body != finding.title:
+    if finding.body:
         yield from (("", f"  {line}".rstrip()) for line in finding.body.split("\n"))
     if finding.suggestion:
         yield "", "  Suggested fix:"
@@ -69,7 +69,7 @@ def _member(member: Member) -> str:
     if member.reported is not None:
         alone = f" ({_some(member.alone)})" if member.alone else ""
         parts.append(f"{member.reported:,} reported, {member.kept:,} kept")
-        parts.append(f"{len(member.alone):,} only its{alone}")
+        parts.append(f"{len(member.alone):,} by it alone{alone}")
     if member.usage.tokens or member.usage.cost_usd:
         parts.append(f"{member.usage.tokens:,} tokens, cost {cost(member.usage)}")
     backends = [name for name in member.backends if name != member.name]
