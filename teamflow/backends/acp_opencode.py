@@ -1,6 +1,6 @@
 """What OpenCode needs beyond ACP.
 
-Left to itself it asks before nothing and loads the checkout's settings. Over ACP it also keeps quiet
+Left to itself it asks before nothing and loads the checkout's settings. Over ACP it keeps quiet
 about its retries, an error's status, a truncated answer and all but a turn's last model call. The
 loopback server that it runs for its own use tells all of those.
 """
