@@ -19,7 +19,7 @@ def locked(path: Path, locks: Path) -> Iterator[None]:
     import filelock
 
     make_folder(path.parent)
-    ours = locks / f"{path.parent.name}-{path.name}"
+    ours = locks / f"{path.parent.name}-{path.name}.flock"  # empty, so not named *.json
     theirs = Path(f"{path}.lock")
     with writing(path):
         try:
