@@ -1,0 +1,169 @@
+"""The shipped reviews, on the real tools: three agent CLIs for one, ruff and git for the other."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from teamflow.shipped import WORKFLOWS
+from tests.support.github import github
+from tests.support.github_change import CART, DIVISION, INJECTION
+from tests.support.model import Refuse
+
+__all__ = ["github"]
+
+BRIEFS = {
+    "logic": "for wrong behaviour",
+    "security": "for ways to abuse it",
+    "contracts": "for what it breaks elsewhere",
+    "verifier": "other reviewers' claims",
+}
+FALSE_ALARM = DIVISION | {"line": 5, "quote": "def find(db, name):", "title": "`find` was renamed"}
+ANSWERS = {
+    "logic": [DIVISION | {"line": 40}],
+    "security": [INJECTION, DIVISION | {"title": "Division by zero in `mean` on an empty cart"}],
+    "contracts": [FALSE_ALARM],
+}
+
+
+def teammate(request):
+    return next(name for name, brief in BRIEFS.items() if brief in request.text)
+
+
+def answer(request):
+    if teammate(request) != "verifier":
+        findings = ANSWERS[teammate(request)] if "+def mean" in request.prompt else []
+        return json.dumps({"findings": findings})
+    claims = re.findall(r'<claim id="(\w+)".*\n(.*)', request.prompt)
+    verdicts = [
+        {"id": id, "reason": "I read it.", "confirmed": title != FALSE_ALARM["title"]}
+        for id, title in claims
+    ]
+    return json.dumps({"verdicts": verdicts})
+
+
+@pytest.fixture
+def review(model, repo, teamflow):
+    model.script = answer
+    repo.git("switch", "--quiet", "--create", "topic")
+    repo.write("cart.py", CART)
+    repo.commit()
+
+    def review(*flags, env=None):
+        model.requests.clear()
+        return teamflow("run", WORKFLOWS / "review.yaml", "--json", *flags, env=env, timeout=240)
+
+    return review
+
+
+def test_from_the_diff_to_the_posted_review_and_again_for_nothing(review, model, github, teamflow):
+    first = review("-i", "fail_on=critical")
+    assert first.code == 1, first.err
+    assert {teammate(request): request.vendor for request in model.requests} == {
+        "logic": "codex",
+        "security": "claude",
+        "contracts": "gemini",
+        "verifier": "claude",
+    }
+    assert [(f["line"], f["reporters"], f["verified"]) for f in first.json["findings"]] == [
+        (6, ["security"], True),
+        (2, ["logic", "security"], True),
+    ]
+    assert teamflow("publish", "github", env=github.env).code == 0
+    assert [comment["line"] for comment in github.inline] == [7, 2]
+    assert re.search(r"\| security \| claude \|.* \$[\d.]+ \| 2 \| 2 \| 1: F1 \|", github.summary)
+
+    second = review("-i", "fail_on=critical")
+    assert (second.code, model.requests) == (1, [])
+    assert second.json["findings"] == first.json["findings"]
+    assert teamflow("publish", "github", env=github.env).code == 0
+    assert github.writes == ["review", "comment", "edit"]
+
+
+def test_the_next_push_pays_only_for_the_shard_that_it_changes(review, model, repo):
+    table = "".join(f"RATE_{number} = {number}\n" for number in range(900))
+    repo.write("rates/table.py", table)
+    repo.commit()
+    first = review("--backend", "claude")
+    assert first.code == 0, first.err
+    assert [teammate(request) for request in model.requests].count("verifier") == 1
+
+    repo.write("rates/table.py", table + "LAST = 0\n")
+    repo.commit()
+    assert review("--backend", "claude").json["findings"] == first.json["findings"]
+    assert ["+LAST = 0" in request.prompt for request in model.requests] == [True] * 3
+
+
+def test_a_reviewer_that_is_down_is_a_gap(review, model, teamflow):
+    model.script = lambda r: Refuse(400, "Go away") if teammate(r) == "logic" else answer(r)
+    done = review()
+    assert done.code == 0, done.err
+    (gap,) = done.json["gaps"]
+    assert "review[0][logic]" in gap
+    assert len(done.json["findings"]) == 2
+    assert re.search(r"### Gaps\n\n- .*logic.*Go away", teamflow("report").out)
+
+
+def test_a_vendor_that_is_down_is_stood_in_for(review, model):
+    model.script = lambda r: Refuse(401, "Go away") if r.vendor == "codex" else answer(r)
+    done = review()
+    assert (done.code, done.json["gaps"]) == (0, []), done.err
+    assert done.json["tasks"]["review[0][logic]"]["backend"] == "claude"
+
+
+def test_with_every_vendor_down_the_run_is_incomplete(review, model, github, teamflow):
+    model.script = lambda request: Refuse(401, "Go away")
+    assert review().code == 3
+    assert teamflow("publish", "github", env=github.env).code == 0
+    assert "the review is not complete" in github.summary
+
+
+def test_without_a_verdict_findings_are_kept_as_unverified(review, model):
+    model.script = lambda r: Refuse(400, "Go away") if teammate(r) == "verifier" else answer(r)
+    done = review("--backend", "claude")
+    assert done.code == 0, done.err
+    assert [finding["verified"] for finding in done.json["findings"]] == [False] * 3
+    assert "verify" in done.json["gaps"][0]
+
+
+@pytest.mark.parametrize("cli", ["claude", "codex", "gemini"])
+def test_one_cli_is_enough(review, model, tmp_path, cli):
+    (only := tmp_path / "bin").mkdir()
+    (only / cli).symlink_to(Path(shutil.which(cli)).resolve())
+    done = review(env={"PATH": f"{only}:{os.environ['PATH'].partition(':')[2]}"})
+    assert (done.code, done.json["gaps"]) == (0, []), done.err
+    assert {request.vendor for request in model.requests} == {cli}
+    assert len(done.json["findings"]) == 2
+
+
+def test_no_finding_calls_no_verifier_and_no_change_calls_nobody(review, model, repo):
+    repo.write("cart.py", "x = 1\n")
+    done = review("--backend", "claude")
+    assert (done.code, done.json["gaps"]) == (0, []), done.err
+    assert sorted(map(teammate, model.requests)) == ["contracts", "logic", "security"]
+
+    done = review("-i", "base=HEAD", "-i", "head=HEAD")
+    assert (done.code, model.requests) == (0, [])
+    assert "nothing to review" in done.err
+
+
+def test_the_quickstart_reviews_a_shallow_clone_with_no_model(repo, teamflow, tmp_path):
+    repo.write("señal ñ.py", "def load(text):\n    return eval(text)\n")
+    repo.write("my notes.txt", "one \n<<<<<<< HEAD\n")
+    repo.commit()
+    repo.git("clone", "--quiet", "--depth=1", repo.path.as_uri(), tmp_path / "clone")
+    done = teamflow("run", WORKFLOWS / "quickstart.yaml", "--json", cwd=tmp_path / "clone")
+    assert (done.code, done.json["gaps"]) == (0, []), done.err
+    assert [(f["severity"], f["path"], f["line"]) for f in done.json["findings"]] == [
+        ("high", "my notes.txt", 2),
+        ("medium", "señal ñ.py", 2),
+        ("low", "my notes.txt", 1),
+    ]
+
+
+def test_their_recipe_tests_pass(teamflow, tmp_path):
+    tests = [WORKFLOWS / f"{name}.test.yaml" for name in ("review", "quickstart")]
+    assert teamflow("test", *tests, cwd=tmp_path).code == 0
