@@ -1,24 +1,33 @@
-"""Cycles, readiness and the critical path, on networkx. An edge runs from a need to its task."""
+"""Cycles, readiness and the critical path, on networkx. An edge runs from a need to its task.
+
+networkx takes longer to import than all the rest of a run, so it waits until there is an edge.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
-from typing import Generic, TypeVar
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Generic, TypeVar
 
-import networkx as nx
+if TYPE_CHECKING:
+    from networkx import DiGraph
 
 Node = TypeVar("Node", bound=Hashable)
 
 
-def _graph(needs: Mapping[Node, Iterable[Node]]) -> nx.DiGraph[Node]:
-    graph: nx.DiGraph[Node] = nx.DiGraph()
+def _graph(needs: Mapping[Node, Collection[Node]]) -> DiGraph[Node]:
+    import networkx as nx
+
+    graph: DiGraph[Node] = nx.DiGraph()
     graph.add_nodes_from(needs)
     graph.add_edges_from((need, task) for task in needs for need in needs[task] if need in needs)
     return graph
 
 
-def cycles(needs: Mapping[Node, Iterable[Node]]) -> list[list[Node]]:
+def cycles(needs: Mapping[Node, Collection[Node]]) -> list[list[Node]]:
     """One cycle from each knot, as `[a, b, a]` where each needs the next."""
+    import networkx as nx
+
     graph = _graph(needs)
     if nx.is_directed_acyclic_graph(graph):
         return []
@@ -33,19 +42,21 @@ def cycles(needs: Mapping[Node, Iterable[Node]]) -> list[list[Node]]:
 
 
 def remaining_lengths(
-    needs: Mapping[Node, Iterable[Node]], weights: Mapping[Node, float] | None = None
+    needs: Mapping[Node, Collection[Node]], weights: Mapping[Node, float] | None = None
 ) -> dict[Node, float]:
     """For each task, the length of the longest path that starts with it."""
-    graph = _graph(needs)
-    lengths: dict[Node, float] = {}
-    for task in reversed(list(nx.topological_sort(graph))):
-        after = max((lengths[dependant] for dependant in graph.successors(task)), default=0)
-        lengths[task] = after + (weights[task] if weights else 1)
+    lengths: dict[Node, float] = {task: weights[task] if weights else 1 for task in needs}
+    if any(needs.values()):
+        import networkx as nx
+
+        graph = _graph(needs)
+        for task in reversed(list(nx.topological_sort(graph))):
+            lengths[task] += max((lengths[after] for after in graph.successors(task)), default=0)
     return lengths
 
 
 def critical_path(
-    needs: Mapping[Node, Iterable[Node]], weights: Mapping[Node, float] | None = None
+    needs: Mapping[Node, Collection[Node]], weights: Mapping[Node, float] | None = None
 ) -> list[Node]:
     """The longest chain of tasks, first to last."""
     graph, lengths = _graph(needs), remaining_lengths(needs, weights)
@@ -57,8 +68,10 @@ def critical_path(
     return path
 
 
-def with_needs(needs: Mapping[Node, Iterable[Node]], tasks: Iterable[Node]) -> set[Node]:
+def with_needs(needs: Mapping[Node, Collection[Node]], tasks: Iterable[Node]) -> set[Node]:
     """These tasks, and all that they need."""
+    import networkx as nx
+
     graph = _graph(needs)
     return {found for task in tasks for found in (task, *nx.ancestors(graph, task))}
 
@@ -67,25 +80,36 @@ class Frontier(Generic[Node]):
     """The tasks that have not ended, and what each still waits for."""
 
     def __init__(self) -> None:
-        self._graph: nx.DiGraph[Node] = nx.DiGraph()
+        self._linked: dict[Node, bool] = {}  # whether it has had an edge, and so is in the graph
+
+    @cached_property
+    def _graph(self) -> DiGraph[Node]:
+        return _graph({})
 
     def add(self, task: Node) -> None:
-        self._graph.add_node(task)
+        self._linked[task] = False
 
     def wait(self, task: Node, needs: Iterable[Node]) -> bool:
-        """Hold `task` back until `needs` have ended. True if it has to wait for anything."""
-        self._graph.add_edges_from([(need, task) for need in needs if need in self._graph])
-        return bool(self._graph.pred[task])
+        """Hold `task` back until `needs` have ended. True if any of them has yet to."""
+        unended = [need for need in needs if need in self._linked]
+        for need in unended:
+            self._graph.add_edge(need, task)
+            self._linked[need] = self._linked[task] = True
+        return bool(unended)
 
     def waits_for(self, task: Node, need: Node) -> list[Node]:
         """The chain by which `task` waits for `need`, each needing the next; or nothing."""
+        import networkx as nx
+
         try:
-            return nx.shortest_path(self._graph, need, task)[::-1]
+            return [task] if task == need else nx.shortest_path(self._graph, need, task)[::-1]
         except (nx.NetworkXNoPath, nx.NodeNotFound):
             return []
 
     def end(self, task: Node) -> list[Node]:
         """Remove `task`, and return those that now wait for nothing."""
+        if not self._linked.pop(task):
+            return []
         dependants = list(self._graph.successors(task))
         self._graph.remove_node(task)
         return [dependant for dependant in dependants if not self._graph.pred[dependant]]

@@ -199,7 +199,7 @@ class Scheduler:
         if tree.halted and tree.halted.status is RunStatus.CANCELLED:
             return
         tree.halted = halted
-        for node in [*self._attempts.unended, *self._approvals.waiting, *self._teamwork.resting]:
+        for node in [*self._attempts.unended, *self._approvals.waiting]:
             if not node.status.ended and (reason := tree.halt_of(node)):
                 self._interrupt(node, reason, force=halted.force)
 

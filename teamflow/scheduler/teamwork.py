@@ -76,7 +76,6 @@ class Teamwork:
         if follows_up:
             delivery.reports = [each for each in self._unheard(node) if each.status.ended]
             prompt = self._news(node, delivery.reports)
-            node.result.memo = node.result.memo | {"follow_up": True}
         if not prompt and not delivery.mail and (follows_up or node.kind == "wakeup"):
             self._nothing_to_say(node, follows_up)
             return None
@@ -93,6 +92,7 @@ class Teamwork:
             result.status, result.error = Status.COMPLETED, None
             self._tree.record(node)
             result.status, result.usage = Status.RUNNING, Usage()
+            result.memo = result.memo | {"follow_up": True}  # no later end undoes this turn
             self.resting[node] = self._tree.seats[str(result.teammate)]
         else:
             self._tree.end(node, COMPLETED)
@@ -113,8 +113,6 @@ class Teamwork:
 
     def wake(self) -> bool:
         """Give a turn to those that have something to hear. False if nobody has."""
-        if self._tree.halted:
-            return False
         followed = [self._follow_up(node, seat) for node, seat in list(self.resting.items())]
         woken = [self._wake_for_mail(name) for name in list(self._unread)]
         return any(followed + woken)
@@ -123,6 +121,9 @@ class Teamwork:
         name, unheard = seat.teammate.name, self._unheard(node)
         if not unheard:  # after a resume, all that it added proved to be kept
             self._tree.end(node, COMPLETED)
+            return True
+        if reason := self._tree.halt_of(node):
+            self._tree.end(node, Ending.cancelled(reason))
             return True
         has_mail = not rendering.is_fresh(node) and self._has_mail(seat)
         ended = [each.status.ended for each in unheard]
@@ -143,7 +144,7 @@ class Teamwork:
 
     def _wake_for_mail(self, name: str) -> bool:
         seat = self._tree.seats.get(name)
-        if seat is None or not self._has_mail(seat):
+        if self._tree.halted or seat is None or not self._has_mail(seat):
             return False
         if any(
             each is seat and not rendering.is_fresh(node) for node, each in self.resting.items()

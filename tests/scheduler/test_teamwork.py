@@ -165,3 +165,14 @@ def test_work_that_is_handed_on_stays_in_its_creators_worktree(begin):
     run = begin(TEAM.replace("teammate: lead", "teammate: lead, worktree: true"))
     name = run.add("bob", "Edit", creator="plan")
     assert run.running[name].checkout.key == "plan"
+
+
+@pytest.mark.parametrize("force", [True, False])
+def test_a_stop_cancels_an_open_task_and_its_turn_is_kept(begin, force):
+    run = begin(TEAM)
+    run.add("ann", "Look", creator="plan")
+    run.send(m.Halted("Stopped.", force=force))
+    assert run.finish().reasons == ["Stopped."]
+    assert run.statuses["plan"] == "cancelled"
+    again = run.resumed().begin()
+    assert again.running["plan"].work.follows_up
