@@ -2,7 +2,7 @@
 
 import time
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from teamflow.cli.live_state import LiveState, Row
@@ -129,8 +129,9 @@ def _safe(text: str, width: int = 200) -> str:
 
 def _fitted(text: str, width: int, style: str) -> Text:
     # Instances differ at the ends of their ids, so the middle is what goes.
-    if len(text) > width > 8:
-        text = f"{text[: width // 2]}…{text[width // 2 + 1 - width :]}"
+    if cell_len(text) > width > 8:
+        start, end = set_cell_size(text, width // 2), set_cell_size(text[::-1], (width - 1) // 2)
+        text = f"{start}…{end[::-1]}"
     fitted = Text(text, style)
     if width:
         fitted.truncate(width, overflow="ellipsis", pad=True)

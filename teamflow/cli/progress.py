@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Protocol
 
+from teamflow.cli.output import in_ci
 from teamflow.cli.progress_lines import Event, Lines
 
 
@@ -33,7 +34,6 @@ def progress(*, interactive: bool | None = None) -> Iterator[View]:
 
 
 def _can_redraw() -> bool:
-    # Some CI systems give a job a terminal, and then keep every frame in its log.
-    in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
     dumb = os.environ.get("TERM") in ("dumb", "unknown")
-    return bool(sys.stderr and sys.stderr.isatty()) and not dumb and not in_ci
+    # Some CI systems give a job a terminal, and then keep every frame in its log.
+    return bool(sys.stderr and sys.stderr.isatty()) and not dumb and not in_ci()

@@ -4,6 +4,7 @@ import os
 import secrets
 import signal
 import socket
+import threading
 from collections.abc import Callable
 from urllib.parse import quote
 
@@ -11,6 +12,8 @@ import trio
 
 from teamflow.errors import TeamflowError
 from teamflow.store.layout import RunFolder, Store
+
+_LAST_WORDS_SECONDS = 2.5
 
 
 def listen(
@@ -42,9 +45,13 @@ def listen(
             async def until_signalled() -> None:
                 await anext(signals)
                 dashboard.closing.set()
+                # Hypercorn never gives up a write, so a frozen browser could keep us for ever.
+                impatience = threading.Timer(_LAST_WORDS_SECONDS, os._exit, [0])
+                impatience.daemon = True
+                impatience.start()
 
             bind = f"fd://{listener.detach()}"
-            config = Config.from_mapping(bind=bind, loglevel="ERROR", graceful_timeout=1)
+            config = Config.from_mapping(bind=bind, loglevel="ERROR")
             await serve(dashboard.app, config, shutdown_trigger=until_signalled)  # type: ignore[arg-type]
 
     trio.run(serve)

@@ -7,6 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import networkx as nx
+
+from teamflow import graph
 from teamflow.results import Status
 
 if TYPE_CHECKING:
@@ -62,10 +65,6 @@ def lineage(nodes: Nodes, task: str) -> list[str]:
 
 def critical_path(nodes: Nodes) -> list[str]:
     """The longest chain of working tasks: by their times where any has one, else by number."""
-    import networkx as nx
-
-    from teamflow import graph
-
     children = inside(nodes)
     timed = any(node.seconds for node in nodes.values())
     # A task that holds others is two steps: its opening, and its end after all of theirs.

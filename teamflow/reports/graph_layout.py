@@ -41,6 +41,14 @@ class _Spot:
     x: float = 0  # of its middle
     above: list[_Spot] = field(default_factory=list)
     below: list[_Spot] = field(default_factory=list)
+    # A lane that many arrows share stays with the task that they meet at, or the rows would drift.
+    hub: _Spot | None = None
+
+    def wanted_x(self, downwards: bool) -> float:
+        if self.hub:  # to the left of its row as arrows fan out, and to the right as they fan in
+            return self.hub.x + (-1 if self.hub.row < self.row else 1)
+        near = (self.above if downwards else self.below) or [self]
+        return fmean([(spot.hub or spot).x for spot in near])
 
 
 def lay_out(nodes: Nodes, critical: Sequence[str] = ()) -> Layout:
@@ -123,12 +131,13 @@ class _Level:
             fans_out = dependants[need] >= len(needs[task])
             hub, tip = (need, task) if fans_out else (task, need)
             spot, last, step = self._spots[tip], self._spots[hub], -1 if fans_out else 1
+            crowded = max(dependants[need], len(needs[task])) > _WIDEST_ROW
             passed = range(spot.row + step, last.row, step) if len(lanes) < _MOST_LANES else ()
             for row in passed:
                 if (hub, fans_out, row) in lanes:
                     last = lanes[hub, fans_out, row]
                     break
-                lane = lanes[hub, fans_out, row] = _Spot(row)
+                lane = lanes[hub, fans_out, row] = _Spot(row, hub=last if crowded else None)
                 self._rows[row].append(lane)
                 self._join(spot, lane, (need, task) in stressed)
                 spot = lane
@@ -146,8 +155,7 @@ class _Level:
             _pack(row, dict.fromkeys(row, 0.0))
         for downwards in (True, False, True):
             for row in self._rows if downwards else reversed(self._rows):
-                near = {spot: (spot.above if downwards else spot.below) or [spot] for spot in row}
-                _pack(row, {spot: fmean([other.x for other in near[spot]]) for spot in row})
+                _pack(row, {spot: spot.wanted_x(downwards) for spot in row})
         left = min((row[0].x - row[0].width / 2 for row in self._rows), default=0)
         for row in self._rows:
             shift = left if self._links else row[0].x - row[0].width / 2  # a grid starts flush left

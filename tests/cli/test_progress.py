@@ -1,0 +1,235 @@
+import os
+import pty
+import re
+import shlex
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pytest
+from rich.cells import cell_len
+
+from teamflow.cli.live_frame import frame
+from teamflow.cli.live_state import LiveState
+from teamflow.cli.progress import progress
+from teamflow.cli.summary import status_table, summary
+from teamflow.results import Outcome, RunStatus, Status, TaskResult, Usage
+from teamflow.store.layout import Store
+from teamflow.store.masking import Masker
+from teamflow.store.reader import StoredRun
+from teamflow.store.records import Header
+from teamflow.store.writer import RunWriter
+
+STARTED = {"type": "run_started", "run": "r1", "name": "review", "sitting": 1}
+HOSTILE = "[red]x[/red] \x1b[2J\x1b]0;t\x07\n::error::no ##[error]no"
+COLOUR = re.compile(r"\x1b\[(\d+;)*3\d")
+
+
+def task(id, status=None, **fields):
+    return {"type": "task", "id": id, "kind": "agent", **fields} | (
+        {"status": status} if status else {}
+    )
+
+
+def activity(id, text, kind="tool"):
+    return {"type": "activity", "task": id, "kind": kind, "text": text}
+
+
+def shown(capfd, *events, interactive=False):
+    with progress(interactive=interactive) as view:
+        for event in events:
+            view.listen(event)
+    out, err = capfd.readouterr()
+    assert out == ""
+    return err
+
+
+def drawn(events, width=79, height=24):
+    state = LiveState()
+    for event in [STARTED, *events]:
+        state.take(event)
+    return [line.plain for line in frame(state, width, height)]
+
+
+def test_plain_lines_give_every_cause(capfd):
+    usage = {"input_tokens": 1200, "output_tokens": 34, "cost_usd": None}
+    assert shown(
+        capfd,
+        STARTED,
+        task("a"),
+        task("a", "running", teammate="ann", backend="codex", attempts=1),
+        task("a", error="overloaded"),
+        task("a", "failed", error="gave up\nfor good", seconds=61, usage=usage),
+        task("b", "blocked", error="a failed"),
+        task("c", "skipped", error="`when` is false"),
+        task("d", "completed", verdict="too slow", cached=True),
+        {"type": "notice", "text": "codex takes over", "task": "a"},
+        {"type": "from the future"},
+    ).splitlines() == [
+        "Running review (r1)",
+        "▸ a started (ann on codex)",
+        "↻ a will be tried again: overloaded",
+        "✗ a failed (1m01s, 1.23k tokens): gave up",
+        "    for good",
+        "! b blocked: a failed",
+        "- c skipped: `when` is false",
+        "✗ d completed (cached): too slow",
+        "! a: codex takes over",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("ci", "group"),
+    [("GITHUB_ACTIONS", r"::group::(.*?)::endgroup::"), ("GITLAB_CI", "_start:(.*?)section_end")],
+)
+def test_ci_gets_a_group_for_each_task(capfd, monkeypatch, ci, group):
+    monkeypatch.setenv(ci, "true")
+    steps = [activity("a", "one"), activity("b", "two"), activity("a", "three")]
+    err = shown(capfd, *steps, activity("a", "rm", "denied"), task("a", "failed", error="boom"))
+    groups = [re.findall(r"  \w: (\w+)", body) for body in re.findall(group, err, re.DOTALL)]
+    assert groups == [["one", "three"], ["two"]]
+    assert err.startswith("  a: denied: rm\n✗ a failed: boom\n")
+
+
+@pytest.mark.parametrize("interactive", [False, True])
+def test_a_models_text_has_no_effect(capfd, monkeypatch, interactive):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    events = [task("a", "running"), activity("a", HOSTILE), task("b", "failed", error=HOSTILE)]
+    err = shown(capfd, STARTED, *events, interactive=interactive)
+    assert "[red]x[/red]" in err
+    assert not re.search(r"\x1b\[2J|\x1b\]|\x07|^\s*::error|##\[", err, re.MULTILINE)
+
+
+@pytest.mark.parametrize("interactive", [False, True])
+def test_a_paused_view_prints_nothing_and_loses_nothing(capfd, interactive):
+    with progress(interactive=interactive) as view:
+        view.listen(STARTED)
+        with view.paused():
+            capfd.readouterr()
+            view.listen({"type": "notice", "text": "meanwhile"})
+            time.sleep(0.3 if interactive else 0)
+            assert capfd.readouterr().err == ""
+    assert "meanwhile" in capfd.readouterr().err
+
+
+def test_a_row_says_who_does_what_and_at_what_cost():
+    spent = {"type": "spent", "task": "p[a]", "usage": {"input_tokens": 5, "cost_usd": 0.25}}
+    heading, *rows = drawn(
+        [
+            task("p", "running", kind="panel"),
+            task("last"),
+            task("p[a]", "running", parent="p", teammate="ann", started=time.time() - 65),
+            activity("p[a]", "Read a.py"),
+            spent,
+            spent,
+        ]
+    )
+    assert re.fullmatch(r"review  ─+  0/2 · 0s · \$0.50", heading)
+    assert re.fullmatch(r".   p\[a\]  ann  1m0\ds  \$0.50  Read a.py", rows[1])
+    assert rows[2].rstrip() == "· last"
+
+
+@pytest.mark.parametrize(("width", "height"), [(79, 24), (39, 10), (199, 60)])
+def test_a_thousand_tasks_fit_the_screen(width, height):
+    name = "日本語-" * 20
+    events = [task(f"{name}[{number}]") for number in range(1000)]
+    events += [task(f"{name}[0]", "failed", error="boom " * 99)]
+    events += [task(f"{name}[{number}]", "completed") for number in range(1, 900)]
+    events += [task(f"{name}[900]", "running"), task(f"{name}[901]", "waiting", question="Go?")]
+    lines = drawn(events, width, height)
+    assert len(lines) < height
+    assert max(map(cell_len, lines)) <= width
+    assert "900/1,000" in lines[0]
+    for telling in ("boom", "Go?", "[900]", "899 completed"):
+        assert telling in "\n".join(lines)
+
+
+def on_a_terminal(**env):
+    script = (
+        "from teamflow.cli.progress import progress\n"
+        "with progress() as view:\n"
+        f"    view.listen({STARTED}); view.listen({task('a', 'completed')})\n"
+        "import sys; print('rich' in sys.modules)"
+    )
+    ours, theirs = pty.openpty()
+    variables = os.environ | {"TERM": "xterm"} | env
+    argv = [sys.executable, "-c", script]
+    out = subprocess.check_output(argv, stderr=theirs, env=variables, text=True)
+    os.close(theirs)
+    screen = b""
+    with suppress(OSError):
+        while data := os.read(ours, 4096):
+            screen += data
+    os.close(ours)
+    return screen.decode(), out == "True\n"
+
+
+def test_a_terminal_gets_colour_unless_refused_and_keeps_its_cursor():
+    screen, _ = on_a_terminal()
+    assert COLOUR.search(screen)
+    assert "\x1b[?25l" not in screen
+    screen, _ = on_a_terminal(NO_COLOR="1")
+    assert "1/1" in screen
+    assert not COLOUR.search(screen)
+
+
+@pytest.mark.parametrize("env", [{"TERM": "dumb"}, {"CI": "true"}])
+def test_a_terminal_that_cannot_redraw_gets_lines_without_rich(env):
+    assert on_a_terminal(**env) == ("Running review (r1)\r\n✓ a completed\r\n", False)
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def stored(outcome, *tasks, store=None):
+        folder = Store.locate(store).new_run()
+        header = Header(folder.path.name, "review", "r.yaml", ".", time.time(), mocked=True)
+        with closing(RunWriter(folder, header, Masker())) as writer:
+            for one in tasks:
+                (writer.record if one.status.ended else writer.add)(one)
+            writer.finish(outcome)
+        return StoredRun(folder)
+
+    return stored
+
+
+def test_the_summary_says_how_it_went_and_what_to_type(stored):
+    run = stored(
+        Outcome(RunStatus.INCOMPLETE, reasons=["p[a] failed: \x1b[2J"], gaps=["x.bin omitted"]),
+        TaskResult("p", "panel", Status.FAILED),
+        TaskResult("p[a]", "agent", Status.FAILED, "p", usage=Usage(1, 1, 0.5), error="boom"),
+        TaskResult("fix#2.ok", "approval", Status.WAITING, question="Go?"),
+        TaskResult("last", "shell", needs=["fix#2.ok"]),
+    )
+    headline, *rest = summary(run).splitlines()
+    assert headline.startswith("✗ review is incomplete after ")
+    assert headline.endswith(" · 1 pending, 1 waiting, 1 failed · $0.50 · mocked")
+    assert rest == [
+        r"  p[a] failed: \x1b[2J",
+        "  Gap: x.bin omitted",
+        f"Next: teamflow approve 'fix#2.ok' --run {run.header.id}",
+        f"      teamflow logs {run.header.id} --task 'p[a]'",
+        f"      teamflow resume {run.header.id}",
+    ]
+    assert status_table(run).splitlines() == [
+        "  TASK      STATUS   COST",
+        "✗ p         failed   $0.50",
+        "✗   p[a]    failed   $0.50  boom",
+        "? fix#2.ok  waiting         waits for an answer: Go?",
+        "· last      pending         waits for fix#2.ok",
+    ]
+
+
+@pytest.mark.parametrize("moved", [False, True])
+def test_the_next_command_works_wherever_the_run_is(stored, teamflow, moved):
+    run = stored(Outcome(RunStatus.PASSED), store="my store")
+    if moved:
+        folder = run.folder.path.rename(Path("down loaded").absolute())
+        run = StoredRun(Store.locate().find(str(folder)))
+    _, *arguments = shlex.split(summary(run).split("Next: ")[1])
+    report = teamflow(*arguments)
+    assert report.code == 0, report.err
+    assert "review" in report.out
