@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -20,8 +20,8 @@ from teamflow.scheduler.keeping import digest
 from teamflow.scheduler.messages import Used, Warm
 from teamflow.store import team_folder
 from teamflow.store.turns import TurnFile
+from teamflow.team.briefs import brief_for, role_in_team
 from teamflow.team.conversation import Conversation
-from teamflow.team.mail import team_briefing
 from teamflow.team.tools import ToolServer
 from teamflow.teammates import LEAD, BackendConfig, McpServer, Teammate
 from teamflow.text import one_line
@@ -177,28 +177,15 @@ class Crew:
         self, member: Member, speaker: Speaker, cwd: Path, env: Mapping[str, str]
     ) -> Brief:
         teammate = speaker.teammate
-        role, mcp = teammate.role, dict(teammate.mcp)
         if teammate.can:
             async with member.connecting:
                 if teammate.can not in member.tools:
                     desk = RunDesk(self._run, self._post, member)
                     member.tools[teammate.can] = await self._tools.connect(desk, teammate.can)
-            mcp["team"] = member.tools[teammate.can]
-            roster = {name: one_line(each.role, 160) for name, each in speaker.team.items()}
-            me = teammate.name.rpartition(".")[2]
-            role = "\n\n".join(filter(None, [role, team_briefing(me, roster, teammate.can)]))
-        return Brief(
-            cwd=cwd.resolve(),
-            scratch=self._run.scratch / "agents" / digest(speaker.conversation)[:16],
-            role=role,
-            env=env,
-            effort=teammate.effort,
-            max_turns=teammate.max_turns,
-            access=teammate.access,
-            allow=teammate.allow,
-            mcp=mcp,
-            project_config=teammate.project_config,
-        )
+        scratch = self._run.scratch / "agents" / digest(speaker.conversation)[:16]
+        brief = brief_for(teammate, cwd, scratch, env, member.tools.get(teammate.can))
+        roles = {name: each.role for name, each in speaker.team.items()}
+        return replace(brief, role=role_in_team(teammate, roles))
 
     def _state(
         self, name: str, status: Literal["busy", "idle", "stopped"]

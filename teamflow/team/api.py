@@ -20,7 +20,7 @@ from teamflow.store.inbox import Message
 from teamflow.store.layout import RunFolder, Store, scratch_folder, team_name
 from teamflow.store.masking import Masker
 from teamflow.store.team_folder import Member, TeamFolder, check_member
-from teamflow.team.briefs import brief_for, learn_secrets, role_in_team
+from teamflow.team.briefs import brief_for, role_in_team
 from teamflow.team.following import Event
 from teamflow.team.hiring import described, usable_backend
 from teamflow.team.routing import Router
@@ -30,7 +30,6 @@ from teamflow.team.worker import Allowance, Input, Worker
 from teamflow.teammates import LEAD, USER, Access, Teammate
 
 StorePath = str | os.PathLike[str] | None
-_LOOK_EVERY = 0.04
 
 
 class Team:
@@ -212,7 +211,7 @@ class Team:
         while True:
             for name in watcher.changed():
                 self._nudge(name)
-            await trio.sleep(_LOOK_EVERY)
+            await watcher.wait()
 
     def _nudge(self, name: str) -> None:
         if worker := self._workers.get(name):
@@ -244,7 +243,8 @@ class Team:
     async def _brief(self, teammate: Teammate) -> Brief:
         if not (cwd := Path(teammate.cwd or ".").resolve()).is_dir():
             raise TeamflowError(f"Teammate '{teammate.name}': {cwd} is not a folder.")
-        learn_secrets(self._masker, teammate)
+        for variables in teammate.variables():
+            self._masker.learn(variables)
         desk = _Desk(self, teammate.name)
         tools = await self._tools.connect(desk, teammate.can) if teammate.can else None
         key = hashlib.sha256(os.fsencode(self._folder.path / teammate.name)).hexdigest()[:16]

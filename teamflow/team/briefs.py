@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from teamflow.backends.contract import Brief
-from teamflow.store.masking import Masker
 from teamflow.team.mail import team_briefing
 from teamflow.teammates import McpServer, Teammate
 from teamflow.text import one_line
@@ -34,12 +33,3 @@ def role_in_team(teammate: Teammate, roles: Mapping[str, str]) -> str:
     roster = {name: one_line(role.strip().partition("\n")[0], 160) for name, role in roles.items()}
     briefing = team_briefing(teammate.name.rpartition(".")[2], roster, teammate.can)
     return "\n\n".join(filter(None, [teammate.role, briefing]))
-
-
-def learn_secrets(masker: Masker, teammate: Teammate) -> None:
-    masker.learn(teammate.env)
-    for backend in teammate.backends:
-        masker.learn(backend.env)
-    for server in teammate.mcp.values():
-        masker.learn(server.env)
-        masker.learn(server.headers)
