@@ -3,8 +3,9 @@
     python benchmarks/mail.py [--rounds 100] [--idle 10] [--messages 100000]
 
 A real `teamflow run --stay` runs two teammates on a plug-in backend that only reads the clock. A
-wake-up is timed from just before the send to the start of the recipient's turn. Inside the run,
-that includes the sender's HTTP call to the team tool.
+wake-up is timed from the message's timestamp, which is taken before it is locked and stored, to
+the start of the recipient's turn. The sender's HTTP call to the team tool comes before that, so the
+time with that call is given too.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import sys
 import tempfile
 import time
 from contextlib import asynccontextmanager, contextmanager
+from datetime import datetime
 from pathlib import Path
 
 import httpx
@@ -38,7 +40,7 @@ teammates:
 
 
 class Clock:
-    """Told to relay, it mails the time to `sleeper`. Mailed a time, it notes the delay."""
+    """Told to relay, it mails the time to `sleeper`. Mailed a time, it notes when it woke."""
 
     capabilities = Capabilities(options=frozenset({"can"}))
     id, alive = None, True
@@ -56,12 +58,12 @@ class Clock:
             yield self
 
     async def turn(self, prompt, schema=None):
-        now = time.monotonic()
+        now = time.time()
         if sent := re.search(r"sent at ([\d.]+)", prompt):
-            await trio.Path(f"delay-{sent[1]}").write_text(str(now - float(sent[1])))
+            await trio.Path(f"woken-{sent[1]}").write_text(str(now))
             return "Noted."
         await trio.sleep(0.02)
-        arguments = {"to": "sleeper", "text": f"sent at {time.monotonic()}"}
+        arguments = {"to": "sleeper", "text": f"sent at {time.time()}"}
         call = {"method": "tools/call", "params": {"name": "send_message", "arguments": arguments}}
         await self._client.post(
             self._tools.url,
@@ -107,15 +109,21 @@ def standing_team(folder):
 
 
 def wake_ups(run, folder, to, rounds):
-    delays = []
+    """For each round, the seconds from the message's timestamp and from the sender's call."""
+    woken = {}
     for _ in range(rounds + 1):
-        requests.send(run, to, "Relay." if to == "sender" else f"sent at {time.monotonic()}")
-        wait_for(lambda: any(path.stat().st_size for path in folder.glob("delay-*")))
-        (path,) = folder.glob("delay-*")
-        delays.append(float(path.read_text()))
+        requests.send(run, to, "Relay." if to == "sender" else f"sent at {time.time()}")
+        wait_for(lambda: any(path.stat().st_size for path in folder.glob("woken-*")))
+        (path,) = folder.glob("woken-*")
+        woken[path.name.removeprefix("woken-")] = float(path.read_text())
         path.unlink()
         time.sleep(random.uniform(0.08, 0.13))  # idle again, and out of step with any polling
-    return delays[1:]  # the first starts the teammates
+    stamps = {
+        message.text.removeprefix("sent at "): datetime.fromisoformat(message.timestamp).timestamp()
+        for message in requests.team_of(run).inbox("sleeper").history()
+    }
+    warm = list(woken.items())[1:]  # the first round starts the teammates
+    return [at - stamps[sent] for sent, at in warm], [at - float(sent) for sent, at in warm]
 
 
 def idle_share(runner, seconds):
@@ -152,8 +160,11 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with standing_team(folder) as (run, runner):
-            for label, to in ("inside the run", "sender"), ("from another process", "sleeper"):
-                print(f"Wake-up {label}: {summary(wake_ups(run, folder, to, options.rounds))}")
+            inside, with_call = wake_ups(run, folder, "sender", options.rounds)
+            print(f"Wake-up inside the run: {summary(inside)}")
+            print(f"  with the tool's HTTP call: {summary(with_call)}")
+            _, outside = wake_ups(run, folder, "sleeper", options.rounds)
+            print(f"Wake-up from another process: {summary(outside)}")
             print(f"Idle standing team: {idle_share(runner, options.idle):.2%} of a core")
         costs = message_costs(folder, options.messages)
         print(f"The first 500 messages: {summary(costs[:500])}")

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-import trio
-
 from teamflow.errors import TeamflowError
 from teamflow.scheduler.messages import Addition, Halted, MailArrived
 from teamflow.store.files import StoreError
@@ -17,8 +15,6 @@ from teamflow.text import count, one_line
 if TYPE_CHECKING:
     from teamflow.runner.approvals import Approvals
     from teamflow.runner.run import Run
-
-_LOOK_EVERY = 0.04
 
 
 class Post:
@@ -38,7 +34,7 @@ class Post:
     async def watch(self) -> None:
         while not self._closed:
             self.collect()
-            await trio.sleep(_LOOK_EVERY)
+            await self._watcher.wait()
 
     def collect(self) -> None:
         self.collect_mail()

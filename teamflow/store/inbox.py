@@ -61,6 +61,7 @@ class Inbox:
     def __init__(self, team: Path, member: str, masker: Masker) -> None:
         self.path = team / "inboxes" / f"{file_name(member)}.json"
         self._archive = team / "archive" / f"{file_name(member)}.jsonl"
+        self._notes = team / "notes" / self._archive.name
         self._locks, self._masker = team / "locks", masker
 
     def send(self, sender: str, text: str, *, urgent: bool = False) -> Message:
@@ -78,10 +79,11 @@ class Inbox:
         return self.send(sender, self._protocol_text(sender, payload))
 
     def note(self, sender: str, payload: dict[str, Any]) -> None:
-        """Record a protocol message that needs no delivery."""
-        with self._locked():
-            entry = _new_entry(sender, self._protocol_text(sender, payload))
-            self._add_to_archive([entry | {"read": True}], sync=False)
+        """Record a protocol message that needs no delivery. It is quick: no lock, no sync."""
+        entry = _new_entry(sender, self._protocol_text(sender, payload)) | {"read": True}
+        make_folder(self._notes.parent)
+        with closing(Appender(self._notes)) as notes:
+            notes.append(encode(entry))
 
     def unread(self) -> list[Message]:
         """Urgent ones first, then oldest first."""
@@ -99,7 +101,7 @@ class Inbox:
             if read := [entry for entry in entries if entry.get("read")]:
                 # This write decides. If a crash cuts the move short, the next one finishes it.
                 self._store(entries)
-                self._add_to_archive(read, sync=True)
+                self._add_to_archive(read)
                 self._store([entry for entry in entries if not entry.get("read")])
 
     def history(self) -> list[Message]:
@@ -110,7 +112,8 @@ class Inbox:
         archived = archive.read_new()
         if archive.damage or not all(map(_is_message, archived)):
             raise _damaged(self._archive, "a line of it is not a message")
-        messages = {_id(entry): _message(entry) for entry in archived}
+        notes = filter(_is_message, LineReader(self._notes).read_new())
+        messages = {_id(entry): _message(entry) for entry in (*notes, *archived)}
         for entry in waiting:
             messages.setdefault(_id(entry), _message(entry))
         return sorted(messages.values(), key=lambda message: message.timestamp)
@@ -141,12 +144,11 @@ class Inbox:
         lines = b",\n".join(encode(entry).rstrip() for entry in entries)
         write_atomically(self.path, b"[\n" + lines + b"\n]\n" if lines else b"[]\n", sync=True)
 
-    def _add_to_archive(self, entries: list[_Entry], *, sync: bool) -> None:
+    def _add_to_archive(self, entries: list[_Entry]) -> None:
         make_folder(self._archive.parent)
         with closing(Appender.of_lines(self._archive)) as archive:
             archive.append(b"".join(map(encode, entries)))
-            if sync:
-                archive.sync()
+            archive.sync()
 
 
 def _damaged(path: Path, cause: str) -> StoreError:

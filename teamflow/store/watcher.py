@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _SECOND = 1_000_000_000
+_LOOK_EVERY = 0.02
 _Stamp = tuple[int, int, int]
 
 
@@ -23,16 +24,34 @@ class InboxWatcher:
 
     def changed(self) -> list[str]:
         """The members whose inbox has changed since the last call."""
-        try:
-            stamp = _stamp(os.stat(self._folder))  # noqa: PTH116
-            if stamp and stamp == self._folder_stamp and time.monotonic() < self._next_sweep:
-                return []
-            files = sorted(Path(self._folder).glob("*.json"))
-        except OSError:
+        if self._is_quiet():
             return []
         # A file that is edited in place leaves the folder's time alone.
-        self._folder_stamp, self._next_sweep = stamp, time.monotonic() + 1
+        self._folder_stamp, self._next_sweep = self._look(), time.monotonic() + 1
+        files = sorted(Path(self._folder).glob("*.json"))
         return [self._member_of(file.stem) for file in files if self._differs(file)]
+
+    async def wait(self) -> None:
+        """Until `changed` may have something to tell."""
+        import trio
+
+        # Waking a thread to look costs a fraction of waking the event loop.
+        await trio.to_thread.run_sync(self._doze, abandon_on_cancel=True)
+
+    def _doze(self) -> None:
+        time.sleep(_LOOK_EVERY)
+        while self._is_quiet():
+            time.sleep(_LOOK_EVERY)
+
+    def _is_quiet(self) -> bool:
+        stamp = self._look()
+        return bool(stamp) and stamp == self._folder_stamp and time.monotonic() < self._next_sweep
+
+    def _look(self) -> _Stamp | None:
+        try:
+            return _stamp(os.stat(self._folder))  # noqa: PTH116
+        except OSError:
+            return 0, 0, 0
 
     def _differs(self, file: Path) -> bool:
         with suppress(OSError):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -37,7 +38,7 @@ def as_recipe(team: ForeignTeam, warn: Warn) -> dict[str, Any]:
     members = members or {"agent": {"name": "agent"}}
     if team.tasks_from:
         warn(f"The tasks are those of {team.tasks_from}, the only list there.")
-    names = _unique({name: _slug(name) or "teammate" for name in members}, taken=(LEAD, USER))
+    names = _unique({name: _teammate_name(name) for name in members}, taken=(LEAD, USER))
     task_names = _unique({id: _task_name(task) for id, task in tasks.items()})
     needs = _needs(tasks, warn)
     recipe = {
@@ -138,6 +139,12 @@ def _hidden(task: Record) -> bool:
     metadata = task.get("metadata")
     return task.get("status") == "deleted" or (
         isinstance(metadata, dict) and "_internal" in metadata
+    )
+
+
+def _teammate_name(name: str) -> str:
+    return (
+        _slug(unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()) or "teammate"
     )
 
 

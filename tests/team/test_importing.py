@@ -101,7 +101,7 @@ def test_awkward_names_become_legal_and_distinct(tmp_path, imported):
     tasks = [task(number, text, owner="team-lead") for number, text in enumerate(subjects)]
     write(tmp_path / "tasks.json", tasks)
     recipe = imported(tmp_path)
-    assert list(recipe["teammates"]) == ["user-2", "José-M", "lead"]
+    assert list(recipe["teammates"]) == ["user-2", "Jose-M", "lead"]
     assert list(recipe["tasks"]) == ["fix-it", "fix-it-2", "設計", "task-3", "no"]
 
 

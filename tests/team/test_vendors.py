@@ -217,7 +217,8 @@ def test_a_person_refuses_a_plan_before_a_resume_and_approves_the_next_live(
     done = teamflow.finish(runner)
     assert (done.code, done.json["output"]) == (0, "Built."), done.err
     assert [path.name for path in repo.path.glob("*.txt")] == ["late.txt"]
-    history = requests.team_of(latest()).inbox("team-lead").history()
+    team = requests.team_of(latest())
+    history = [*team.inbox("user").history(), *team.inbox("team-lead").history()]
     plans = [message.protocol["type"] for message in history if "plan_approval" in message.text]
     assert set(plans) == {"plan_approval_request", "plan_approval_response"}
 
