@@ -4,6 +4,7 @@ from teamflow.processes.child import Child, LineSplitter, spawn
 from teamflow.processes.errors import ProcessError, ProgramMissing
 from teamflow.processes.nurseries import nursery
 from teamflow.processes.once import Finished, run
+from teamflow.processes.room import make_room
 from teamflow.processes.supervision import hurry, supervised
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "ProcessError",
     "ProgramMissing",
     "hurry",
+    "make_room",
     "nursery",
     "run",
     "spawn",

@@ -100,7 +100,7 @@ async def _schedule(
         env=dict(os.environ),
         run={"id": header.id, "dir": str(folder.path)},
         cwd=header.cwd,
-        parallel=options.parallel,
+        parallel=processes.make_room(options.parallel or recipe.limits.parallel),
         backend=options.backend,
         only=options.only,
         fail_fast=options.fail_fast,
@@ -109,7 +109,7 @@ async def _schedule(
         stands_in=mocks.covers_group if mocks else lambda group: False,
         sitting=header.sitting,
         earlier=history.results(folder),
-        additions=[Addition(**each) for each in history.additions(folder)],
+        additions=history.additions(folder, Addition),
         redo=options.redo,
     )
     _check_redo(setting)
@@ -195,6 +195,12 @@ def _remarks(
         remarks.append(
             f"git's HEAD has moved from {head_before[:12]} to {now} since the run stopped. "
             "Finished tasks are kept all the same: --from TASK redoes one."
+        )
+    wanted = options.parallel or recipe.limits.parallel
+    if (room := processes.make_room(wanted)) < wanted:
+        remarks.append(
+            f"The limit on open files has room for {room:,} of {wanted:,} tasks at once. "
+            "`ulimit -n` raises it."
         )
     if options.mocks:
         strangers = options.mocks.strangers([*recipe.tasks, *recipe.teammates])

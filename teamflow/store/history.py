@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from typing import Any
+from typing import TypeVar
 
 from teamflow.results import Status, TaskResult
+from teamflow.store.checking import build
 from teamflow.store.files import LineReader, StoreError
 from teamflow.store.layout import RunFolder, Store
 from teamflow.store.records import from_record
 
 _RECENT_RUNS = 20
+_T = TypeVar("_T")
 
 
 def results(folder: RunFolder) -> list[TaskResult]:
@@ -21,12 +23,16 @@ def results(folder: RunFolder) -> list[TaskResult]:
     return found
 
 
-def additions(folder: RunFolder) -> list[dict[str, Any]]:
-    lines = LineReader(folder.added)
-    found = lines.read_new()
+def additions(folder: RunFolder, cls: type[_T]) -> list[_T]:
+    lines, found = LineReader(folder.added), []
+    for record in lines.read_new():
+        try:
+            found.append(build(cls, record | {"needs": tuple(record.get("needs", ()))}))
+        except TypeError as error:
+            lines.damage.append(f"A line of {folder.added.name} is damaged ({error})")
     if lines.damage:  # going on would pass for a run in which that task was done
         raise StoreError(f"{lines.damage[0]}, in {folder.path}. Mend the line or delete it.")
-    return [each | {"needs": tuple(each.get("needs", ()))} for each in found]
+    return found
 
 
 def latencies(store: Store) -> dict[str, float]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import hashlib
 from dataclasses import MISSING, asdict, dataclass, field, fields
 from pathlib import Path
-from types import NoneType
 from typing import Any
 
 from teamflow.results import Outcome, RunStatus, Status, TaskResult, Usage
+from teamflow.store.checking import build, checked
 from teamflow.store.files import (
     StoreError,
     encode,
@@ -28,23 +28,21 @@ _DEFAULTS = {
     item.name: item.default_factory() if item.default_factory is not MISSING else item.default
     for item in fields(TaskResult)
 }
-_NUMBER, _TEXT = (int, float, NoneType), (str, NoneType)
-# Of the fields that readers compute with. JSON can be damaged and still parse.
-_TYPES: dict[str, type | tuple[type, ...]] = {
-    **dict.fromkeys(("id", "kind", "name"), str),
-    **dict.fromkeys(("parent", "error", "verdict", "question", "teammate", "uses"), _TEXT),
-    **dict.fromkeys(("started", "ended", "seconds", "cost_usd"), _NUMBER),
-    **dict.fromkeys(("attempts", "sitting", "input_tokens", "output_tokens"), int),
-    **dict.fromkeys(("needs", "reasons", "gaps", "findings"), list),
-    **dict.fromkeys(("inputs", "tasks", "details"), dict),
-}
 
 
-def _checked(record: dict[str, Any]) -> dict[str, Any]:
-    for name, value in record.items():
-        if not isinstance(value, _TYPES.get(name, object)):
-            raise TypeError(f"`{name}` is of the wrong type")
-    return record
+class _Memo:
+    """What a resume reads of a result's `memo`."""
+
+    mail: list[str]
+    heard: list[str | None]
+    base: str | None
+    revision: int
+
+
+class _Options:
+    given: list[str]
+    backend: str | None
+    strict: bool
 
 
 @dataclass
@@ -90,9 +88,10 @@ class Header:
                     f"{FORMAT}: upgrade teamflow."
                 )
             if outcome := record.get("outcome"):
-                status = RunStatus(_checked(outcome)["status"])
-                record["outcome"] = Outcome(**outcome | {"status": status})
-            return cls(**_checked(record))
+                status = RunStatus(outcome["status"])
+                record["outcome"] = build(Outcome, outcome | {"status": status})
+            checked(_Options, record.get("options", {}))
+            return build(cls, record)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise StoreError(f"{folder.header} is damaged: {error!r}.") from error
 
@@ -130,11 +129,12 @@ def to_line(record: dict[str, Any], folder: RunFolder) -> bytes:
 
 def from_record(record: dict[str, Any], folder: RunFolder) -> TaskResult:
     try:
-        values = {name: value for name, value in record.items() if name in _DEFAULTS}
+        values = dict(record)
         for name, file in record.get("files", {}).items():
             values[name] = read_json(folder.large_values / file.replace("/", ""))
         values["status"] = Status(values.get("status", Status.PENDING))
-        values["usage"] = Usage(**_checked(values.get("usage", {})))
-        return TaskResult(**_checked(values))
+        values["usage"] = build(Usage, values.get("usage", {}))
+        checked(_Memo, values.get("memo", {}))
+        return build(TaskResult, values)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise StoreError(f"the record of {record.get('id')!r} is damaged: {error!r}") from error

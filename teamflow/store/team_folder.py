@@ -13,6 +13,7 @@ from urllib.parse import unquote
 
 from teamflow.errors import TeamflowError
 from teamflow.results import Usage
+from teamflow.store.checking import build
 from teamflow.store.files import StoreError, make_folder, read_json, write_json, writing
 from teamflow.store.inbox import Inbox
 from teamflow.store.layout import file_name
@@ -113,8 +114,8 @@ class TeamFolder:
             return None
         record = read_json(path)
         try:
-            return MemberState(record["status"], record["conversation"], Usage(**record["usage"]))
-        except (KeyError, TypeError) as error:
+            return build(MemberState, record | {"usage": build(Usage, record["usage"])})
+        except (AttributeError, KeyError, TypeError) as error:
             raise StoreError(f"{path} is damaged: {error!r}.") from error
 
     def turns(self, name: str) -> TurnFile:

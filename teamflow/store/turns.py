@@ -1,9 +1,10 @@
 """A conversation's finished turns, from which it can be continued or rebuilt."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from teamflow.store.checking import build
 from teamflow.store.files import Appender, LineReader, encode, make_folder, write_atomically
 from teamflow.store.masking import Masker
 
@@ -22,8 +23,11 @@ class TurnFile:
         self._path, self._masker = path, masker
 
     def read(self) -> list[Turn]:
-        names = Turn.__dataclass_fields__.keys()
-        return [Turn(**line) for line in LineReader(self._path).read_new() if line.keys() == names]
+        turns = []
+        for line in LineReader(self._path).read_new():
+            with suppress(TypeError):
+                turns.append(build(Turn, line))
+        return turns
 
     def append(self, turn: Turn) -> None:
         make_folder(self._path.parent)
