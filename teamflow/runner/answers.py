@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,9 @@ from teamflow.scheduler.typed import check_output, misfits
 from teamflow.text import one_line
 
 _OPENING = re.compile(r"[{\[]")
-_FENCED = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL)
+_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 _MOST_FALSE_STARTS = 1000
+_DEEPEST = 100  # far below where checking, masking or storing a value would run out of stack
 
 
 class Misfit(TeamflowError):
@@ -27,7 +29,24 @@ def _finite(text: str) -> float:
     return number
 
 
-_DECODER = json.JSONDecoder(parse_constant=_finite, parse_float=_finite)
+class _Decoder(json.JSONDecoder):
+    def raw_decode(self, s: str, idx: int = 0) -> tuple[Any, int]:
+        with suppress(RecursionError):
+            value, end = super().raw_decode(s, idx)
+            if not _is_too_deep(value):
+                return value, end
+        raise Misfit(f"The JSON passes the limit of {_DEEPEST} levels of nesting.")
+
+
+def _is_too_deep(value: Any) -> bool:
+    level: list[Any] = [[value]]
+    for _ in range(_DEEPEST + 1):
+        inside = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for items in inside for item in items if isinstance(item, (list, dict))]
+    return bool(level)
+
+
+_DECODER = _Decoder(parse_constant=_finite, parse_float=_finite)
 
 
 def schema_for(output: OutputType) -> Mapping[str, Any] | None:
@@ -53,7 +72,7 @@ def from_command(stdout: str, output: OutputType, cwd: Path) -> Any:
         return stdout
     try:
         value = _DECODER.decode(stdout.removeprefix("\ufeff"))
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         printed = one_line(stdout) or "nothing"
         raise TeamflowError(f"Its output is not JSON ({error}). It printed: {printed}") from None
     if output.kind == "findings":
@@ -68,10 +87,10 @@ def from_agent(answer: str, output: OutputType, cwd: Path) -> Any:
     schema, text = schema_for(output), answer.strip()
     fenced = _FENCED.fullmatch(text)
     try:
-        values = [_DECODER.decode(fenced[1] if fenced else text)]
+        values = [_DECODER.decode(fenced[1].strip() if fenced else text)]
         if output.kind == "findings" and isinstance(values[0], list):
             values = [{"findings": values[0]}]
-    except (ValueError, RecursionError):
+    except ValueError:
         is_word = schema and (schema.get("type") == "string" or "enum" in schema)
         values = [text] if is_word else _embedded(text)
     if output.kind == "findings":
@@ -109,7 +128,7 @@ def _embedded(text: str) -> list[Any]:
         try:
             value, position = _DECODER.raw_decode(text, start)
             found.append((position - start, value))
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             position = max(getattr(error, "pos", len(text)), start + 1)
             if position - start > max(broken, 2):
                 broken, complaint = position - start, f"The answer's JSON is broken: {error}."
