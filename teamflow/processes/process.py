@@ -51,7 +51,7 @@ class Process:
         self._last_input = False
         self._since = time.monotonic()
         self._supervisor = supervisor()
-        environment = {**(os.environ if env is None else env), **self._supervisor.variables}
+        environment = self._supervisor.environment(env)
         try:
             with ExitStack() as resources:
                 self._start(argv, cwd, environment, takes_input, resources)

@@ -5,9 +5,10 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
+from functools import cached_property
 
 import trio
 
@@ -20,11 +21,24 @@ class Supervisor:
         self._marker = os.urandom(12).hex()
         # A run inside a run keeps the outer markers, so that either watchdog finds its children.
         outer = next(filter(None, map(os.environ.get, watchdog.MARKER_VARIABLES)), "")
-        self.variables = dict.fromkeys(watchdog.MARKER_VARIABLES, f"{outer} {self._marker}".strip())
+        self._variables = dict.fromkeys(
+            watchdog.MARKER_VARIABLES, f"{outer} {self._marker}".strip()
+        )
         self._since = time.monotonic()
         self._groups: set[int] = set()
         self._watchdog: subprocess.Popen[bytes] | None = None
         self._lock = threading.RLock()  # the shared one may serve several trio loops
+
+    def environment(self, env: Mapping[str, str] | None) -> Mapping[str, str]:
+        """A child's whole environment, with the markers. None stands for this process's."""
+        if env is None and self is not _shared:
+            return self._inherited
+        return {**(os.environ if env is None else env), **self._variables}
+
+    @cached_property
+    def _inherited(self) -> Mapping[str, str]:
+        # Once for a run: decoding `os.environ` costs a fair part of a spawn.
+        return self.environment(os.environ)
 
     def start(self) -> None:
         """Have a watchdog running. Called before a spawn, so that no child is ever without one."""

@@ -1,7 +1,5 @@
 """Tasks that wait for a person. They hold no slot, and stop the clocks of their groups."""
 
-from dataclasses import replace
-
 from teamflow.errors import TeamflowError
 from teamflow.results import Status
 from teamflow.scheduler import rendering
@@ -38,7 +36,7 @@ class Approvals:
             unanswered = Ending.failed(f"Nobody answered within {duration(job.timeout)}.")
             node.clock = tree.timers.after(job.timeout, lambda: self.end(node, unanswered))
         tree.show(node, Status.WAITING)
-        return tree.instructions.append(Ask(replace(result)))
+        return tree.instructions.append(Ask(result.snapshot()))
 
     def answered(self, event: Answered) -> None:
         node = self._tree.nodes[event.task]

@@ -140,7 +140,7 @@ class Tree:
             if node.parent is None:
                 self.roots.append(node)
             node.result.needs = [need.id for need in node.needs]
-            self.instructions.append(Announce(replace(node.result)))
+            self.instructions.append(Announce(node.result.snapshot()))
             self.on_added(node)
             if not self.frontier.wait(node, node.needs):
                 self._agenda.append(node)
@@ -179,13 +179,13 @@ class Tree:
         if result.started is not None and not result.kept:
             result.seconds = round(self.timers.now - result.started, 3)
         self.recorded += 1
-        self.instructions.append(Record(replace(result)))
+        self.instructions.append(Record(result.snapshot()))
 
     def show(self, node: Node, status: Status, error: str | None = None) -> None:
         node.result.status, node.result.error = status, error
         if node.result.started is None:
             node.result.started = self.timers.now
-        self.instructions.append(Show(replace(node.result)))
+        self.instructions.append(Show(node.result.snapshot()))
 
     def tell(self, text: str, node: Node | None = None) -> None:
         self.instructions.append(Tell(text, node.id if node else None))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -35,7 +36,7 @@ class StoredRun:
         if self.header.outcome is None and not self._live:
             self.header = self._read_header()  # it may have ended in between
         events = self._event_lines.read_new()
-        for event in events:
+        for event in _without_outdated(events):
             self._take_event(event)
         for record in self._result_lines.read_new():
             if result := self._parse(record):
@@ -128,7 +129,8 @@ class StoredRun:
             if not task.status.ended:
                 tasks[task.id] = task if self._live else _cut_off(task)
             else:  # only its result may say so
-                tasks[task.id] = replace(task, status=Status.PENDING, error="its result is missing")
+                tasks[task.id] = unproven = task.snapshot()
+                unproven.status, unproven.error = Status.PENDING, "its result is missing"
         for sitting, result in self._results.values():
             shown = tasks.get(result.id)
             # A resume that has not reached a task yet has not undone it.
@@ -152,6 +154,16 @@ class StoredRun:
         for task in children.pop(None, ()):
             visit(task)
         return ordered
+
+
+def _without_outdated(events: list[dict[str, Any]]) -> Iterable[dict[str, Any]]:
+    """Each task's last event of a sitting, in the place of its first. Parsing all would be slow."""
+    kept: dict[object, dict[str, Any]] = {}
+    sitting = 0
+    for number, event in enumerate(events):
+        sitting += event.get("type") == "run_started"
+        kept[(sitting, str(event.get("id"))) if event.get("type") == "task" else number] = event
+    return kept.values()
 
 
 def _cut_off(task: TaskResult) -> TaskResult:
