@@ -14,7 +14,7 @@ _REFERENCE = re.compile(r"@(?=\S)|#(?=\d)|\bGH-(?=\d)", re.IGNORECASE)
 _SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)(.{1,400}?)(?<!`)\1(?!`)|(?<!\S)\*\*(\w[^*`]{0,200})\*\*")
 _FENCE = re.compile(r"( *)(`{3,}|~{3,}) *([^`]*)")
 _ITEM = re.compile(r"(?:[-*+]|(\d{1,3})[.)]) +")
-_OPENS_A_BLOCK = re.compile(r"^(\d*)([-+#>=:/]|(?<=\d)[.)](?= |$))")
+_OPENS_A_BLOCK = re.compile(r"^(?=[-+#>=:/])|^\d+(?=[.)](?:\s|$))")
 
 
 def plain(text: str, width: int = 300) -> str:
@@ -90,7 +90,7 @@ def _words(text: str) -> str:
 
 
 def _at_line_start(line: str) -> str:
-    return _OPENS_A_BLOCK.sub(r"\1\\\2", line)
+    return _OPENS_A_BLOCK.sub(r"\g<0>\\", line)
 
 
 def _short_runs(text: str) -> str:

@@ -132,7 +132,7 @@ def test_every_format_names_a_gap_and_a_mock(change, tmp_path):
         '{"review[logic]": {error: out of order}, review: {reply: []}, verify: {reply: []}}'
     )
     run = stored(change.review("--mock", tmp_path / "mock.yaml"))
-    texts = [reports.render(run, format) for format in FORMATS] + announce(run, {})
+    texts = [reports.render(run, format) for format in reports.FORMATS] + announce(run, {})
     for text in texts:
         assert "out of order" in text
         assert "mocked" in text
@@ -207,7 +207,7 @@ def test_microsofts_validator_accepts_the_sarif(change, npm, tmp_path):
     tool = modules / f"@microsoft/sarif-multitool-{sys.platform}/Sarif.Multitool"
     tool.chmod(0o755)
     subprocess.run(
-        [tool, "validate", "0.sarif", "1.sarif", "--rule-kind", "Sarif", "-o", "verdict.json"],
+        [tool, "validate", "0.sarif", "1.sarif", "--rule-kind", "Sarif;Gh", "-o", "verdict.json"],
         cwd=tmp_path,
         env=os.environ | {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"},
         check=True,
