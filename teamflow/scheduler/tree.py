@@ -41,6 +41,10 @@ _EXPANSIONS: dict[str, Callable[[Tree, Node], Steps]] = {
 }
 
 
+class _NoRoom(TeamflowError):
+    pass
+
+
 class Tree:
     # What does the work is not this class's business: the scheduler wires these up.
     on_added: Callable[[Node], None]
@@ -130,7 +134,7 @@ class Tree:
 
     def make_room(self, more: int) -> None:
         if len(self.nodes) + more > MOST_TASKS:
-            raise TeamflowError(f"The run would pass the limit of {MOST_TASKS:,} tasks.")
+            raise _NoRoom(f"The run would pass the limit of {MOST_TASKS:,} tasks.")
 
     def add(self, nodes: list[Node]) -> None:
         for node in nodes:
@@ -158,6 +162,10 @@ class Tree:
                     self._begin(node)
             except TeamflowError as error:
                 self.end(node, Ending.failed(str(error)))
+                *_, top = node.lineage()
+                # Or it would pay for all the tasks that did fit, and fail all the same.
+                if isinstance(error, _NoRoom) and not top.halt:
+                    self._cut_short(top, str(error))
 
     def end(self, node: Node, ending: Ending) -> None:
         result = node.result
@@ -202,7 +210,7 @@ class Tree:
     def start_clock(self, node: Node) -> None:
         if node.task.timeout is not None:
             reason = f"{node.id} timed out after {duration(node.task.timeout)}."
-            node.clock = self.timers.after(node.task.timeout, lambda: self._time_out(node, reason))
+            node.clock = self.timers.after(node.task.timeout, lambda: self._cut_short(node, reason))
 
     def stop_clock(self, node: Node) -> str | None:
         """The reason, if the clock ran out."""
@@ -210,7 +218,7 @@ class Tree:
         reason, node.halt = node.halt, None
         return reason
 
-    def _time_out(self, node: Node, reason: str) -> None:
+    def _cut_short(self, node: Node, reason: str) -> None:
         node.halt = reason
         for each in list(node.family()):
             if not each.begun and not each.status.ended:
