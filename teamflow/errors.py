@@ -1,5 +1,6 @@
 """The errors that teamflow expects. Anything else that is raised is a bug."""
 
+import errno
 from collections.abc import Iterable
 from enum import StrEnum
 
@@ -28,6 +29,15 @@ class AgentError(TeamflowError):
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after
+
+
+def in_words(error: BaseException) -> str:
+    """Its message; the system's own errors lose their number and gain a cure where we know one."""
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    path = error.filename2 or error.filename
+    cure = " Raise the limit with `ulimit -n`." * (error.errno == errno.EMFILE)
+    return f"{error.strerror}{f': {path}' if path else ''}.{cure}"
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:

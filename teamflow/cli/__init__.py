@@ -3,13 +3,15 @@
 import gc
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 import click
 
 from teamflow import __version__
 from teamflow.cli.output import note
-from teamflow.errors import TeamflowError
+from teamflow.errors import TeamflowError, in_words
+from teamflow.store.masking import Masker
 
 # Each is the function `NAME_command` of its module. Those modules import what is heavy inside
 # their functions, since `--help` loads them all.
@@ -70,6 +72,9 @@ def main() -> None:
         code = 2
     except (click.Abort, KeyboardInterrupt):
         code = 130
+    except OSError as error:  # the machine's trouble, not a bug
+        note(Masker(os.environ).text(f"teamflow can't go on: {in_words(error)}"))
+        code = 3
     except Exception as error:
         code = _report_bug(error)
     gc.freeze()  # spares the last collection at exit
@@ -80,13 +85,12 @@ def _report_bug(error: Exception) -> int:
     import tempfile
     import traceback
 
-    from teamflow.store.masking import Masker
-
     mask = Masker(os.environ).text
-    if isinstance(error, OSError):  # the machine's trouble, not a bug
-        note(mask(f"teamflow can't go on: {error}"))
-        return 3
-    with tempfile.NamedTemporaryFile("w", prefix="teamflow-", suffix=".log", delete=False) as log:
+    note(mask(f"teamflow has a bug: {error!r}"))
+    with (
+        suppress(OSError),
+        tempfile.NamedTemporaryFile("w", prefix="teamflow-", suffix=".log", delete=False) as log,
+    ):
         log.write(mask("".join(traceback.format_exception(error))))
-    note(mask(f"teamflow has a bug: {error!r}\nThe details are in {log.name}; please report them."))
+        note(f"The details are in {log.name}; please report them.")
     return 3

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, assert_never
 
 import trio
 
-from teamflow.errors import AgentError, Fault, TeamflowError
+from teamflow.errors import AgentError, Fault, TeamflowError, in_words
 from teamflow.runner import action, agent, shell
 from teamflow.runner.caching import through_cache
 from teamflow.runner.effort import Effort
@@ -49,7 +49,7 @@ class Attempter:
             except StoreError:
                 raise
             except (TeamflowError, OSError) as error:
-                log.note("error", str(error))
+                log.note("error", in_words(error))
                 ending = _failure(job, error, product)
             else:
                 ending = Succeeded(job.task, product)
@@ -103,4 +103,4 @@ def _check_directory(cwd: Path) -> None:
 def _failure(job: Job, error: Exception, product: Product) -> Failed:
     if isinstance(error, AgentError):
         return Failed(job.task, str(error), error.fault, error.retry_after, product)
-    return Failed(job.task, str(error), product=product)
+    return Failed(job.task, in_words(error), product=product)

@@ -9,11 +9,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from teamflow.errors import TeamflowError
+from teamflow.errors import TeamflowError, in_words
 
 
 class StoreError(TeamflowError):
     """The store can't be read or written."""
+
+
+def _trouble(verb: str, path: Path, error: OSError) -> StoreError:
+    cause = in_words(OSError(error.errno, error.strerror or str(error)))
+    return StoreError(f"Can't {verb} {path}: {cause}")
 
 
 @contextmanager
@@ -21,7 +26,7 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise StoreError(f"Can't write {path}: {error.strerror or error}.") from error
+        raise _trouble("write", path, error) from error
 
 
 def write_atomically(path: Path, data: bytes, *, sync: bool = False) -> None:
@@ -51,7 +56,7 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except OSError as error:
-        raise StoreError(f"Can't read {path}: {error.strerror}.") from error
+        raise _trouble("read", path, error) from error
     except (ValueError, RecursionError) as error:
         raise StoreError(f"{path} is damaged: {error}.") from error
 
@@ -126,7 +131,7 @@ class LineReader:
         except FileNotFoundError:
             return []
         except OSError as error:
-            raise StoreError(f"Can't read {self.path}: {error.strerror}.") from error
+            raise _trouble("read", self.path, error) from error
         return [record for line in lines if (record := self._parse(line)) is not None]
 
     def _parse(self, line: bytes) -> dict[str, Any] | None:
