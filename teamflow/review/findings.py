@@ -1,6 +1,7 @@
 """The finding as a type, and how one is read from an agent's answer or a tool's output."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,7 @@ ANSWER_SCHEMA: dict[str, Any] = {
     "required": ["findings"],
     "additionalProperties": False,
 }
+_NOT_IN_A_PATH = re.compile("[\0\ud800-\udfff]")
 _NOTHING = ("", "null", "none", "n/a", "no", "false")  # how models spell null in a string
 
 
@@ -122,7 +124,7 @@ def _shown(value: Any) -> str:
 
 
 def _from_root(path: str, places: tuple[Path, Path], root: Path) -> str:
-    if not path or "\0" in path:
+    if not path or _NOT_IN_A_PATH.search(path):
         return path
     full = next((each / path for each in places if os.path.lexists(each / path)), places[0] / path)
     for candidate in (Path(os.path.normpath(full)), Path(os.path.realpath(full))):
