@@ -9,6 +9,7 @@ time with that call is given too.
 """
 
 import argparse
+import json
 import os
 import random
 import re
@@ -20,6 +21,7 @@ import time
 from contextlib import asynccontextmanager, contextmanager
 from datetime import datetime
 from pathlib import Path
+from uuid import uuid4
 
 import httpx
 import psutil
@@ -31,6 +33,8 @@ from teamflow.store.layout import Store
 from teamflow.store.reader import StoredRun
 from teamflow.store.team_folder import TeamFolder
 
+SAMPLE = 500
+NOTE = "A message of about the usual length for a short note between teammates."
 RECIPE = """
 backends: {clock: {type: clock}}
 teammates:
@@ -135,15 +139,23 @@ def idle_share(runner, seconds):
     return (used() - before) / seconds
 
 
-def message_costs(folder, total):
+def message_costs(inbox):
     """Each message is sent, read and archived."""
-    inbox, costs = TeamFolder(folder, "archive").inbox("reader"), []
-    for number in range(total):
+    costs = []
+    for _ in range(SAMPLE):
         start = time.perf_counter()
-        inbox.send("writer", f"Message {number}, of about the usual length for a short note.")
+        inbox.send("writer", NOTE)
         inbox.mark_read(message.id for message in inbox.unread())
         costs.append(time.perf_counter() - start)
     return costs
+
+
+def pass_through(inbox, count):
+    """Those between the two samples arrive at once, as another program may write them."""
+    inbox.send("writer", NOTE)
+    (entry,) = json.loads(inbox.path.read_text())
+    inbox.path.write_text(json.dumps([entry | {"msg_id": str(uuid4())} for _ in range(count)]))
+    inbox.mark_read(message.id for message in inbox.unread())
 
 
 def summary(seconds):
@@ -166,9 +178,11 @@ def main():
             _, outside = wake_ups(run, folder, "sleeper", options.rounds)
             print(f"Wake-up from another process: {summary(outside)}")
             print(f"Idle standing team: {idle_share(runner, options.idle):.2%} of a core")
-        costs = message_costs(folder, options.messages)
-        print(f"The first 500 messages: {summary(costs[:500])}")
-        print(f"The last 500 of {options.messages:,}: {summary(costs[-500:])}")
+        inbox = TeamFolder(folder, "archive").inbox("reader")
+        print(f"The first {SAMPLE} messages: {summary(message_costs(inbox))}")
+        pass_through(inbox, options.messages - 2 * SAMPLE)
+        last = summary(message_costs(inbox))
+        print(f"The last {SAMPLE} of {len(inbox.history()):,}: {last}")
 
 
 if __name__ == "__main__":

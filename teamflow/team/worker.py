@@ -162,7 +162,8 @@ class Worker:
             return []
 
     def _is_woken_by(self, mail: list[Message]) -> bool:
-        news = [each for each in mail if each.id not in self._tried and not each.protocol]
+        untried = (each for each in mail if each.id not in self._tried)
+        news = [each for each in untried if not (each.sender == LEAD and each.protocol)]
         if not news:
             return False
         used, limit = self._wakeups.used, self._wakeups.limit

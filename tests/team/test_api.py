@@ -1,4 +1,5 @@
 import json
+import os
 import re
 
 import pytest
@@ -8,7 +9,7 @@ from teamflow.errors import AgentError, Fault, TeamflowError
 from teamflow.store.team_folder import TeamFolder
 from teamflow.team.api import Team
 from teamflow.team.following import Event, Feed
-from tests.support.model import Call, Hang, steps
+from tests.support.model import Call, Hang, Tool, steps
 from tests.support.waiting import eventually_async, live_processes
 
 VENDORS = ["claude", "codex", "gemini"]
@@ -221,6 +222,29 @@ async def test_a_native_team_is_read_and_mailed_but_not_taken_over(tmp_path):
     (entry,) = json.loads((native.path / "inboxes/alice.json").read_text())
     assert (entry["from"], entry["text"], entry["read"]) == ("user", "Stop at five.", False)
     assert native.config.read_text() == config
+
+
+async def test_the_real_claude_code_shares_a_teams_mail_and_tasks(model, repo):
+    model.script = steps(
+        Tool("SendMessage", to="ann", message="From Claude Code", summary="Hello"),
+        Tool("TaskCreate", subject="Theirs", description="Made by Claude Code"),
+        Tool("TaskUpdate", taskId="1", status="completed"),
+        "Done.",
+    )
+    async with Team.create("crew", store="~/.claude") as team:
+        await team.spawn("ann", backend=ECHO)
+        events = team.follow("ann")
+        team.tasks.create("Next", needs=[team.tasks.create("Ours").id])
+        joining = ["--agent-id", "cy@crew", "--agent-name", "cy", "--team-name", "crew"]
+        await trio.run_process(
+            ["claude", "-p", *joining, "--tools", "SendMessage,TaskCreate,TaskUpdate"],
+            stdin=b"Join in.",
+            env=os.environ | {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"},
+            capture_stdout=True,
+        )
+        assert 'from="cy">\nFrom Claude Code' in (await until(events, "turn_complete"))[-1].text
+        assert [task.subject for task in team.tasks.list()] == ["Ours", "Next", "Theirs"]
+        assert team.tasks.next_ready().subject == "Next"
 
 
 @pytest.mark.parametrize("vendor", VENDORS)
