@@ -47,6 +47,7 @@ PALETTE = ["191a20", "ff8380", "56c58a", "ecb54e", "9c97ff", "e59bf0", "6db0ff",
 TERMINAL_PAGE = """<body style="margin: 0"><pre style="display: inline-block; margin: 0;
 width: %dch; padding: 18px 22px; border-radius: 10px; background: {background};
 color: {foreground}; font: 13px/1.6 'DejaVu Sans Mono', Menlo, monospace">{code}</pre>"""
+SPINNER = re.compile("[\u2800-\u28ff]")  # from another font, so it has to be held to one cell
 
 
 def reviewers(pictures_taken):
@@ -93,21 +94,22 @@ def terminal(*argv):
 
 
 def picture_of_terminal(browser, screen):
-    lines = [line for line in screen.rstrip().splitlines() if "token=" not in line and line]
+    lines = [line for line in screen.splitlines() if line and "token=" not in line]
     console = Console(record=True, width=COLUMNS, file=io.StringIO())
     console.print(Text.from_ansi("\n".join(["$ teamflow run review.yaml", *lines])))
     colours = [tuple(bytes.fromhex(colour)) for colour in PALETTE]
     theme = TerminalTheme(colours[0], colours[-1], colours)
     page = browser.new_page(device_scale_factor=1.5)
+    html = console.export_html(theme=theme, code_format=TERMINAL_PAGE % COLUMNS, inline_styles=True)
     page.set_content(
-        console.export_html(theme=theme, code_format=TERMINAL_PAGE % COLUMNS, inline_styles=True)
+        SPINNER.sub(r'<span style="display: inline-block; width: 1ch">\g<0></span>', html)
     )
     page.locator("pre").screenshot(path=IMAGES / "terminal.png", omit_background=True)
 
 
 def take_pictures(browser, screen):
     address = eventually(lambda: re.search(r"http://\S+", screen()))[0]
-    page = browser.new_page(viewport={"width": 1280, "height": 800})
+    page = browser.new_page(viewport={"width": 1280, "height": 750})
     page.goto(address)
     page.locator(".run-name").click()
     page.locator(".box", has_text="[security]").click()

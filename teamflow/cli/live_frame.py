@@ -6,7 +6,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from teamflow.cli.live_state import LiveState, Row
-from teamflow.cli.progress_lines import EXPANDING, MARKS, spending
+from teamflow.cli.progress_lines import MARKS, spending
 from teamflow.results import Status
 from teamflow.text import duration, one_line, printable
 
@@ -93,7 +93,7 @@ def _table(rows: list[tuple[int, Row]], width: int, now: float) -> list[Text]:
 def _mark(row: Row, now: float) -> Text:
     if row.troubled:
         return Text(MARKS[Status.FAILED], "red")
-    if row.status is Status.RUNNING and row.task.get("kind") not in EXPANDING:
+    if row.status is Status.RUNNING and not row.expanded:
         return Text(_SPINNER[int(now * 8) % len(_SPINNER)], "cyan")
     return Text(MARKS[row.status], COLOURS[row.status])
 

@@ -5,7 +5,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
-from teamflow.cli.progress_lines import EXPANDING, Event
+from teamflow.cli.progress_lines import Event
 from teamflow.results import Status, Usage
 
 
@@ -14,6 +14,7 @@ class Row:
     task: Event  # its latest
     usage: Usage = field(default_factory=Usage)
     doing: str = ""
+    expanded: bool = False  # then its instances count in its place
 
     @property
     def status(self) -> Status:
@@ -75,19 +76,26 @@ class LiveState:
         row = self.rows.get(task["id"])
         if row is None:
             row = self.rows[task["id"]] = Row(task)
-        elif row.task.get("kind") not in EXPANDING:
+            self._expand(task.get("parent", ""))
+        elif not row.expanded:
             self.counts[row.status] -= 1
         row.task, row.doing = task, ""
         self._active.pop(task["id"], None)
         if row.status.ended and "usage" in task and row.usage == Usage():
             self._spend(row, Usage(**task["usage"]))
-        if task.get("kind") in EXPANDING:
+        if row.expanded:
             return
         self.counts[row.status] += 1
         if row.status.ended:
             (self._troubled if row.troubled else self._recent).append(row)
         elif row.status is not Status.PENDING or task.get("error"):
             self._active[task["id"]] = row
+
+    def _expand(self, parent: str) -> None:
+        if (row := self.rows.get(parent)) and not row.expanded:
+            row.expanded = True
+            self.counts[row.status] -= 1
+            self._active.pop(parent, None)
 
     def _spend(self, row: Row | None, usage: Usage) -> None:
         self.usage += usage

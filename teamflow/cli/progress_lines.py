@@ -14,7 +14,7 @@ from teamflow.text import count, dollars, duration, one_line, printable
 Event = dict[str, Any]
 
 # A task of one of these kinds does no work itself: its instances do.
-EXPANDING = frozenset({"for_each", "repeat", "panel", "group", "plan"})
+_EXPANDING = frozenset({"for_each", "repeat", "panel", "group", "plan"})
 MARKS = {
     "pending": "·",
     "running": "▸",
@@ -66,7 +66,7 @@ def _describe_task(task: Event) -> str | None:
     if status == "waiting":
         return _hanging(f"? {task['id']} waits for an answer: {task.get('question', '')}")
     if status == "running":
-        if task.get("kind") in EXPANDING:
+        if task.get("kind") in _EXPANDING:
             return None
         attempt = f"attempt {task['attempts']}" if task.get("attempts", 0) > 1 else ""
         return f"▸ {task['id']} started{_aside(_worker(task), attempt)}"

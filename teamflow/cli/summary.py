@@ -6,7 +6,7 @@ import shlex
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from teamflow.cli.progress_lines import EXPANDING, MARKS, spending
+from teamflow.cli.progress_lines import MARKS, spending
 from teamflow.results import RunStatus, Status, TaskResult
 from teamflow.store.layout import Store
 from teamflow.text import count, duration, one_line, printable
@@ -76,7 +76,7 @@ def _headline(run: StoredRun) -> str:
 def _working_tasks(run: StoredRun) -> list[TaskResult]:
     """A task that expanded is left out: its instances count."""
     parents = {task.parent for task in run.tasks.values()}
-    return [t for t in run.tasks.values() if t.kind not in EXPANDING or t.id not in parents]
+    return [task for task in run.tasks.values() if task.id not in parents]
 
 
 def _listed(label: str, texts: list[str]) -> list[str]:

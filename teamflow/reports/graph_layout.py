@@ -91,7 +91,8 @@ class _Level:
         self._rows: list[list[_Spot]] = []
         self._spots: dict[str, _Spot] = {}
         self._links: dict[tuple[_Spot, _Spot], bool] = {}
-        for tasks in _rows(needs, _WIDEST_ROW if linked else _WIDEST_GRID):
+        grid = _WIDEST_GRID if len(needs) > _WIDEST_GRID**2 else _WIDEST_GRID - 1
+        for tasks in _rows(needs, _WIDEST_ROW if linked else grid):
             self._rows.append([self._place(task, inner.get(task)) for task in tasks])
         self._link(needs, stressed)
         self._spread()

@@ -19,7 +19,7 @@ export function runHeading() {
     h(
       "div.title",
       h("div.line", h("h1", run.name), badge(run.status), run.mocked && h("span.tag", "mocked")),
-      h("p", { title: run.description }, joined(run.description, dateAndTime(run.started))),
+      h("p", { title: run.description }, joined(dateAndTime(run.started), run.description)),
     ),
     h(
       "dl.figures",
