@@ -94,10 +94,12 @@ async def _remove(common_dir: Path, under: Path) -> None:
     await trio.to_thread.run_sync(_delete, under)
     # Not `git worktree prune`, which would also forget a user's worktree on an unplugged disk.
     async with _locked(common_dir):
+        _delete(trash := common_dir / "teamflow-trash")
         for link in list(common_dir.glob("worktrees/*/gitdir")):
             target = link.parent / os.fsdecode(link.read_bytes()).removesuffix("\n")
             if target.resolve().is_relative_to(under):
-                _delete(link.parent)
+                # Moved first: half of it, left by a kill, could never be told for ours again.
+                _delete(link.parent.rename(trash))
 
 
 def _delete(path: Path) -> None:
