@@ -90,6 +90,11 @@ class TaskResult:
     memo: dict[str, Any] = field(default_factory=dict)
     masked: bool = False
 
+    @property
+    def is_open(self) -> bool:
+        """Whether this stores only one turn of a task that still awaits those it added."""
+        return "open" in self.memo
+
     def snapshot(self) -> TaskResult:
         """A shallow copy, at a tenth of the cost of `dataclasses.replace`."""
         return TaskResult(*_ALL_FIELDS(self))

@@ -84,15 +84,19 @@ class Teamwork:
 
     def on_success(self, node: Node) -> None:
         result = node.result
+        result.memo = {name: value for name, value in result.memo.items() if name != "open"}
         delivery = self._deliveries.pop(node, None)
         if delivery and (delivery.mail or delivery.reports):
             heard = result.memo.get("heard", []) + [each.result.stamp for each in delivery.reports]
             result.memo = result.memo | {"heard": heard, "mail": delivery.mail}
         if self._unheard(node):
-            result.status, result.error = Status.COMPLETED, None
+            memo = result.memo
+            result.status, result.error, result.memo = Status.COMPLETED, None, memo | {"open": True}
             self._tree.record(node)
             result.status, result.usage = Status.RUNNING, Usage()
-            result.memo = result.memo | {"follow_up": True}  # no later end undoes this turn
+            result.memo = memo | {"follow_up": True}  # no later end undoes this turn
+            if result.kept:
+                self._tree.show(node, Status.RUNNING)
             self.resting[node] = self._tree.seats[str(result.teammate)]
         else:
             self._tree.end(node, COMPLETED)

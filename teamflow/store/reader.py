@@ -40,7 +40,8 @@ class StoredRun:
             self._take_event(event)
         for record in self._result_lines.read_new():
             if result := self._parse(record):
-                self._results[result.id] = record.get("sitting", 1), result
+                if not result.is_open:
+                    self._results[result.id] = record.get("sitting", 1), result
                 self._spent[result.id] += result.usage
         self.tasks = self._current_tasks()
         return events

@@ -73,6 +73,9 @@ class RunWriter:
         """Store a result. It is safe from a crash at once, and from a power cut after `sync`."""
         record = to_record(task, self.masker)
         self._results.append(to_line(record | {"sitting": self.header.sitting}, self.folder))
+        if task.is_open:
+            self.event("turn_stored", task=task.id)
+            return
         self.board.update(task)
         self._tell({"type": "task", **{key: record[key] for key in record if key not in _BULKY}})
 

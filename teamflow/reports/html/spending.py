@@ -16,6 +16,8 @@ class Unsettled:
         match event:
             case {"type": "run_started"}:
                 self._spent.clear()
+            case {"type": "turn_stored", "task": str(task)}:
+                self._spent.pop(task, None)
             case {"type": "spent", "task": str(task), "usage": dict(usage)}:
                 try:
                     self._spent[task] += Usage(**usage)
