@@ -29,7 +29,16 @@ def for_each(tree: Tree, node: Node) -> Steps:
     if not isinstance(items, list):
         hint = " Give the task that makes it `output: json`." * isinstance(items, str)
         raise TeamflowError(f"`for_each` must give a list, but gave {described(items)}.{hint}")
-    tree.make_room(len(items))
+    sure_to_open = "group" in node.layers and node.task.when is None
+    room = len(items) * (1 + (len(shapes.inner_tasks(node.task)) if sure_to_open else 0))
+    tree.make_room(room)
+    if node.parent:
+        # Its siblings count theirs first, so that too many are refused before any is made.
+        tree.promised += room
+        yield []
+        tree.promised -= room
+        if reason := tree.halt_of(node):
+            return Ending.cancelled(reason)
     instances = [tree.instance(node, f"[{index}]", item=item) for index, item in enumerate(items)]
     yield instances
     has_panel = isinstance(node.task.work, Agent) and node.task.work.panel

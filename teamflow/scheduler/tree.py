@@ -63,6 +63,7 @@ class Tree:
         self.frontier: graph.Frontier[Node] = graph.Frontier()
         self.halted: Halted | None = None
         self.recorded = 0
+        self.promised = 0  # room for tasks that are about to be made
         self._agenda: deque[Node] = deque()
         self._worktrees: dict[str, Worktree] = {}
         self._lengths: dict[int, dict[str, float]] = {}
@@ -133,7 +134,7 @@ class Tree:
         return Node(result, task, place, layers, parent, priority=priority, length=length)
 
     def make_room(self, more: int) -> None:
-        if len(self.nodes) + more > MOST_TASKS:
+        if len(self.nodes) + self.promised + more > MOST_TASKS:
             raise _NoRoom(f"The run would pass the limit of {MOST_TASKS:,} tasks.")
 
     def add(self, nodes: list[Node]) -> None:

@@ -78,6 +78,14 @@ AT_RUN_TIME = {
         "{b: {for_each: range(item) | list, run: sleep 600}}}}",
         "100,000 tasks",
     ),
+    "a thousand times a thousand": (
+        f"tasks: {{{LIST % 1000}, a: {{{EACH}, tasks: {{b: {{{EACH}, run: sleep 600}}}}}}}}",
+        "100,000 tasks",
+    ),
+    "many groups": (
+        f"tasks: {{{LIST % 40_000}, a: {{{EACH}, tasks: {{b: {{run: x}}, c: {{run: x}}}}}}}}",
+        "100,000 tasks",
+    ),
     "endless output": ("tasks: {a: {run: 'yes'}}", "64 MB"),
     "an endless answer": (CAT % "yes" + "tasks: {a: {prompt: Hi}}", "64 MB"),
     "a template": ("tasks: {a: {run: cat, stdin: \"{{ 'x' * 10**10 }}\"}}", "64 MB"),
