@@ -76,7 +76,9 @@ class Worktrees:
             return False
         for key in self._trees:
             await self.remove(key, 0)
-        if self._folder.exists():  # a killed runner's
+        header = self._run.writer.header
+        # A killed runner's. git still lists them if a restart has emptied the temporary folder.
+        if self._folder.exists() or (header.sitting > 1 and header.head):
             from teamflow.workspace import remove_worktrees
 
             await remove_worktrees(self._run.cwd, self._folder)

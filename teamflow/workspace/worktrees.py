@@ -91,15 +91,26 @@ def _refuse_if_inside(origin: Repository, path: Path) -> None:
 
 
 async def _remove(common_dir: Path, under: Path) -> None:
-    await trio.to_thread.run_sync(_delete, under)
+    """The folder goes last: after a kill, it is the sign that there is tidying to finish."""
+    trash = common_dir / "teamflow-trash"
     # Not `git worktree prune`, which would also forget a user's worktree on an unplugged disk.
-    async with _locked(common_dir):
-        _delete(trash := common_dir / "teamflow-trash")
-        for link in list(common_dir.glob("worktrees/*/gitdir")):
+    if trash.exists() or _registered(common_dir, under):
+        async with _locked(common_dir):
+            _delete(trash)
+            for entry in _registered(common_dir, under):
+                # Moved first: half of it, left by a kill, could never be told for ours again.
+                _delete(entry.rename(trash))
+    await trio.to_thread.run_sync(_delete, under)
+
+
+def _registered(common_dir: Path, under: Path) -> list[Path]:
+    entries = []
+    for link in common_dir.glob("worktrees/*/gitdir"):
+        with suppress(FileNotFoundError):
             target = link.parent / os.fsdecode(link.read_bytes()).removesuffix("\n")
             if target.resolve().is_relative_to(under):
-                # Moved first: half of it, left by a kill, could never be told for ours again.
-                _delete(link.parent.rename(trash))
+                entries.append(link.parent)
+    return entries
 
 
 def _delete(path: Path) -> None:

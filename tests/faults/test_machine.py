@@ -1,6 +1,7 @@
 """Trouble with the machine ends in a clear message, and in a run that resumes."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -72,6 +73,17 @@ def test_a_full_folder_for_worktrees_is_named(teamflow, disk, room):
     assert_refused(teamflow("run", "r.yaml", **options), FULL, "Out of diskspace", codes=[3])
     disk.change("size=16m")
     assert_resumes(teamflow, **options)
+
+
+def test_git_forgets_the_worktree_of_a_killed_run_whose_folder_is_gone(teamflow, repo, tmp_path):
+    repo.write("w.yaml", "tasks: {edit: {worktree: true, run: kill -9 $PPID}}")
+    env = {"TMPDIR": tmp_path}
+    assert teamflow("run", "w.yaml", env=env).code == -9
+    shutil.rmtree(tmp_path / f"teamflow-{os.getuid()}")
+    assert "prunable" in repo.git("worktree", "list")
+    repo.write("w.yaml", "tasks: {edit: {run: 'true'}}")
+    assert teamflow("resume", env=env).code == 0
+    assert not list(Path().glob(".git/worktrees/*"))
 
 
 def test_a_limit_on_file_size_that_tears_a_line_loses_nothing(teamflow):

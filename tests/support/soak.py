@@ -164,7 +164,7 @@ class Trial:
         assert run.tasks["coder-1"].patch.endswith("@@ -0,0 +1 @@\n+coder-1\n")
         assert "coder-2" not in run.tasks, "a task was added twice"
         self.check_mail(run)
-        assert not list(repo.path.glob(".git/worktrees/*")), repo.git("worktree", "list")
+        assert not [*repo.path.glob(".git/worktrees/*"), *repo.path.glob(".git/*trash")]
         assert not list(Path(os.environ["TMPDIR"]).glob("teamflow-*/*/worktrees/*/*"))
         subprocess.run(["git", "fsck", "--no-dangling"], cwd=repo, check=True, capture_output=True)
 
