@@ -32,6 +32,11 @@ _OPTIONS = [
     click.option("--stay", is_flag=True, help="Keep the team up until `teamflow stop`."),
     click.option("--ui", is_flag=True, help="Serve the dashboard while the run lasts."),
     click.option(
+        "--cluster",
+        metavar="ADDRESS",
+        help="Run readers and worktrees on this Dask cluster. `local` starts one.",
+    ),
+    click.option(
         "--report",
         "reports",
         multiple=True,

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -44,6 +45,7 @@ class Flags:
     yes: bool
     stay: bool
     ui: bool
+    cluster: str | None
     reports: Sequence[str]
     as_json: bool
     store: str | None
@@ -88,7 +90,11 @@ async def _attend(
     launcher: Launch, store: Store, flags: Flags, options: Options, view: View
 ) -> launch.Stopped:
     options = replace(options, listener=view.listen, asker=terminal_asker(view))
-    async with processes.supervised(), processes.nursery() as nursery:
+    async with (
+        processes.supervised(),
+        _with_cluster(options, flags.cluster) as options,
+        processes.nursery() as nursery,
+    ):
         if flags.ui:
             from teamflow.dashboard.server import serve
 
@@ -98,6 +104,17 @@ async def _attend(
         stopped = await launcher(options)
         nursery.cancel_scope.cancel()
     return stopped
+
+
+@asynccontextmanager
+async def _with_cluster(options: Options, address: str | None) -> AsyncIterator[Options]:
+    if address is None:
+        yield options
+        return
+    from teamflow.cluster.connecting import connect
+
+    async with connect(address) as cluster:
+        yield replace(options, cluster=cluster)
 
 
 def _options(flags: Flags) -> Options:

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import trio
 
-from teamflow.backends.contract import Activity, Brief, Spent
+from teamflow.backends.contract import Activity, Brief, Emit, Session, Spent
 from teamflow.results import Status, Usage
 from teamflow.runner.desk import RunDesk
 from teamflow.runner.effort import Effort
+from teamflow.runner.placement import travels
 from teamflow.scheduler.jobs import Speaker, Turn
 from teamflow.scheduler.keeping import digest
 from teamflow.scheduler.messages import Used, Warm
 from teamflow.store import team_folder
 from teamflow.store.turns import TurnFile
 from teamflow.team.briefs import brief_for, role_in_team
-from teamflow.team.conversation import Conversation
+from teamflow.team.conversation import Conversation, open_here
 from teamflow.team.tools import ToolServer
 from teamflow.teammates import LEAD, BackendConfig, McpServer, Teammate
 from teamflow.text import one_line
@@ -39,7 +40,8 @@ class Member:
         self.speaker = speaker
         path = run.writer.folder.turns(speaker.conversation)
         record = TurnFile(path, run.writer.masker) if speaker.lasting else None
-        self.conversation = Conversation(run.nursery, self._hear, record)
+        self.conversation = Conversation(run.nursery, self._hear, record, self._open)
+        self.in_worktree = False
         self.effort: Effort | None = None
         self.described: tuple[BackendConfig, Brief] | None = None
         self.tools: dict[frozenset[str], McpServer] = {}
@@ -48,6 +50,16 @@ class Member:
     async def say(self, prompt: str, schema: Mapping[str, Any] | None) -> str:
         assert self.described is not None
         return await self.conversation.turn(*self.described, prompt, schema)
+
+    def _open(
+        self, backend: BackendConfig, brief: Brief, emit: Emit
+    ) -> AbstractAsyncContextManager[Session]:
+        cluster, teammate = self._run.options.cluster, self.speaker.teammate
+        # As the recipe has it: one that reads only while it plans does so where it will work.
+        declared = self.speaker.team.get(teammate.name.rpartition(".")[2], teammate)
+        if cluster and travels(declared, in_worktree=self.in_worktree):
+            return cluster.open(backend, brief, emit, in_worktree=self.in_worktree)
+        return open_here(backend, brief, emit)
 
     def _hear(self, event: Activity | Spent) -> None:
         run, name = self._run, self.speaker.teammate.name
@@ -61,6 +73,8 @@ class Member:
             run.tell(f"{name}: {event.text}", task)
         if self.effort is None:
             return
+        if event.kind == "tool":  # in one line, the directory would leave no room for the file
+            event = Activity("tool", event.text.replace(f" {self.effort.cwd}/", " "))
         if event.kind == "log":
             self.effort.log.write("stderr", event.text.encode(errors="replace"))
         else:
@@ -109,6 +123,7 @@ class Crew:
         speaker, task = turn.speaker, effort.job.task
         member, name = self._member(speaker), speaker.teammate.name
         member.speaker, member.effort = speaker, effort
+        member.in_worktree = effort.job.checkout is not None
         self._busy[name] += 1
         try:
             if not turn.follows_up:

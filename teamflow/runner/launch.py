@@ -15,7 +15,7 @@ from typing import Any
 import trio
 
 from teamflow import processes
-from teamflow.errors import TeamflowError, suggest
+from teamflow.errors import TeamflowError, in_words, suggest
 from teamflow.recipe.inputs import bind_inputs
 from teamflow.recipe.model import Recipe
 from teamflow.results import Outcome, RunStatus
@@ -116,7 +116,8 @@ async def _schedule(
     if not recipe.tasks and not options.stay and not setting.additions and header.sitting == 1:
         raise TeamflowError(f"{recipe.path} has no tasks. Add some, or run its team with --stay.")
     if not mocks:
-        await preflight(setting, router, shapes.chosen(recipe.tasks, options.only), options.stay)
+        tasks = shapes.chosen(recipe.tasks, options.only)
+        await preflight(setting, router, tasks, options.stay, options.cluster)
     header.recipe, header.description = str(recipe.path.absolute()), recipe.description
     header.inputs, header.mocked = dict(setting.inputs), mocks is not None
     header.folder = str(folder.path)
@@ -170,12 +171,13 @@ async def _ending_well(writer: RunWriter) -> AsyncIterator[None]:
         if trouble is None and _first(error, (trio.Cancelled, KeyboardInterrupt)) is None:
             raise
         status = RunStatus.INCOMPLETE if trouble else RunStatus.CANCELLED
+        reason = in_words(trouble) if trouble else "The run was cancelled."
         with suppress(StoreError):
-            writer.finish(Outcome(status, reasons=[str(trouble or "The run was cancelled.")]))
+            writer.finish(Outcome(status, reasons=[reason]))
         if trouble is None:
             raise
         raise RunAborted(
-            f"{trouble}\nThe run has stopped, and what it had finished is kept. Once that is put "
+            f"{reason}\nThe run has stopped, and what it had finished is kept. Once that is put "
             f"right, go on with: teamflow resume {writer.folder.path}"
         ) from error
 

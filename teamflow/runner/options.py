@@ -10,6 +10,7 @@ from teamflow.results import TaskResult
 
 if TYPE_CHECKING:
     from teamflow.runner.mocks import Mocks
+    from teamflow.runner.placement import Cluster
 
 # Puts an approval to a person: whether they approve and their comment, or None if they have left.
 Asker = Callable[[TaskResult], Awaitable[tuple[bool, str] | None]]
@@ -24,6 +25,7 @@ class Options:
     redo: Sequence[str] = ()
     backend: str | None = None
     mocks: Mocks | None = None
+    cluster: Cluster | None = None
     cache: bool = True
     yes: bool = False
     stay: bool = False

@@ -10,9 +10,10 @@ from typing import Any
 from teamflow.errors import TeamflowError
 from teamflow.recipe.model import Agent, Child, Group, Recipe, Task
 from teamflow.recipe.roster import Backends, bind_backends, bind_teammates
+from teamflow.runner.placement import Cluster, travels
 from teamflow.scheduler.budget import unpriced
 from teamflow.scheduler.setting import Setting
-from teamflow.team.routing import Router
+from teamflow.team.routing import Router, check_here
 from teamflow.teammates import Route, Teammate
 
 
@@ -23,10 +24,11 @@ class _Use:
     teammates: list[Teammate]
     backends: Backends
     required: int  # how many of them must have a backend
+    in_worktree: bool = False
 
 
 async def preflight(
-    setting: Setting, router: Router, tasks: Mapping[str, Task], stay: bool
+    setting: Setting, router: Router, tasks: Mapping[str, Task], stay: bool, cluster: Cluster | None
 ) -> None:
     """Survey the backends that the run may use, and refuse a run that could only fail."""
     names = {"inputs": setting.inputs, "env": setting.env, "run": setting.run}
@@ -34,7 +36,9 @@ async def preflight(
     problems: dict[str, None] = {}
     for use in uses:
         for teammate in use.teammates:
-            await router.survey(teammate, use.backends)
+            away = travels(teammate, in_worktree=use.in_worktree)
+            check = cluster.check if cluster and away else check_here
+            await router.survey(teammate, use.backends, check)
         routes = [router.route(teammate, use.backends) for teammate in use.teammates]
         if sum(bool(route.backends) for route in routes) < use.required:
             problems |= {str(route.note): None for route in routes if not route.backends}
@@ -62,34 +66,44 @@ def _recipe_uses(
     *,
     excused: bool,
     stay: bool = False,
+    in_worktree: bool = False,
 ) -> Iterator[_Use]:
     backends = bind_backends(recipe, names, callers)
     team = bind_teammates(recipe, names, backends, setting.catalog, setting.backend)
     if stay or any(teammate.can for teammate in team.values()):  # anybody may be called on
         yield _Use(list(team.values()), backends, len(team) if stay and not tasks else 0)
     seen: set[tuple[Any, ...]] = set()
-    for task, tolerated in _with_inner(tasks, excused):
+    for task, tolerated, apart in _with_inner(tasks, excused, in_worktree):
         if isinstance(task.work, Agent):
             named, required = _named(task, names, team)
-            key = (*named, required := 0 if tolerated else required)
+            key = (*named, required := 0 if tolerated else required, apart)
             if key not in seen:
                 seen.add(key)
-                yield _Use([team[name] for name in named], backends, required)
+                yield _Use([team[name] for name in named], backends, required, apart)
         elif isinstance(child := task.work, Child):
             inner = {**names, "inputs": _likely_inputs(child, names)}
             with suppress(TeamflowError):  # it depends on what the run will produce
                 yield from _recipe_uses(
-                    setting, child.recipe, child.recipe.tasks, inner, backends, excused=tolerated
+                    setting,
+                    child.recipe,
+                    child.recipe.tasks,
+                    inner,
+                    backends,
+                    excused=tolerated,
+                    in_worktree=apart,
                 )
 
 
-def _with_inner(tasks: Mapping[str, Task], excused: bool) -> Iterator[tuple[Task, bool]]:
+def _with_inner(
+    tasks: Mapping[str, Task], excused: bool, in_worktree: bool
+) -> Iterator[tuple[Task, bool, bool]]:
     for task in tasks.values():
         by_item = task.min_success is not None and not getattr(task.work, "panel", False)
         tolerated = excused or task.optional or by_item
-        yield task, tolerated
+        apart = in_worktree or task.worktree
+        yield task, tolerated, apart
         if isinstance(task.work, Group):
-            yield from _with_inner(task.work.tasks, tolerated)
+            yield from _with_inner(task.work.tasks, tolerated, apart)
 
 
 def _named(

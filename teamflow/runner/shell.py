@@ -34,13 +34,19 @@ async def run(effort: Effort, command: Command) -> None:
 
 async def _execute(effort: Effort, command: Command) -> processes.Finished:
     script, env = command.command, effort.job.env
+    argv = (*_BASH, script) if isinstance(script, str) else script
+    out, err = partial(effort.log.write, "stdout"), partial(effort.log.write, "stderr")
+    if effort.job.checkout and (cluster := effort.run.options.cluster):
+        return await cluster.run(
+            argv, cwd=effort.cwd, env=env, stdin=command.stdin, on_stdout=out, on_stderr=err
+        )
     return await processes.run(
-        (*_BASH, script) if isinstance(script, str) else script,
+        argv,
         cwd=effort.cwd,
         env={**os.environ, **env} if env else None,
         stdin=command.stdin.encode(errors="surrogateescape"),
-        on_stdout=partial(effort.log.write, "stdout"),
-        on_stderr=partial(effort.log.write, "stderr"),
+        on_stdout=out,
+        on_stderr=err,
     )
 
 

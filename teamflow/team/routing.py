@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from urllib.parse import urlsplit
@@ -15,10 +15,15 @@ from teamflow.teammates import BackendConfig, Route, Teammate
 from teamflow.text import dollars, duration
 
 Backends = Mapping[str, BackendConfig]
+Check = Callable[..., Awaitable[Readiness]]  # as `check_here`, for wherever a teammate runs
 
 USUAL = ("claude", "codex", "gemini")
 _TYPICAL_TURN = Usage(input_tokens=20_000, output_tokens=1_000)
 _UNSURVEYED = Readiness("ready")  # if it isn't, its first turn will say so
+
+
+async def check_here(backend: BackendConfig, *, sign_in: bool) -> Readiness:
+    return await backend_class(backend.type)(backend).check(sign_in=sign_in)
 
 
 class Router:
@@ -26,15 +31,17 @@ class Router:
 
     def __init__(self, latencies: Callable[[], Mapping[str, float]] = dict) -> None:
         self._latencies = cache(latencies)
-        self._found: dict[tuple[str, bool], Readiness] = {}
+        self._found: dict[tuple[Check, str, bool], Readiness] = {}
+        self._checks: dict[str, dict[Check, None]] = {}  # those made for each teammate
 
-    async def survey(self, teammate: Teammate, known: Backends) -> None:
+    async def survey(self, teammate: Teammate, known: Backends, check: Check = check_here) -> None:
+        self._checks.setdefault(_own_name(teammate), {})[check] = None
         for index, config in enumerate(teammate.backends):
             if config.type != "auto":
-                await self._check(config, sign_in=False)
+                await self._check(check, config, sign_in=False)
                 continue
             for candidate, _ in self._candidates(teammate, config, known, first=index == 0):
-                if (await self._check(candidate, sign_in=True)).state == "ready":
+                if (await self._check(check, candidate, sign_in=True)).state == "ready":
                     break
 
     def route(self, teammate: Teammate, known: Backends) -> Route:
@@ -44,7 +51,7 @@ class Router:
             if config.type == "auto":
                 chosen, said = self._choose(teammate, config, known, first=index == 0)
             else:
-                missing = self._problem(config, sign_in=False)
+                missing = self._problem(teammate, config, sign_in=False)
                 chosen, said = (None, [missing]) if missing else (config, [])
             if not usable:  # what comes after the one in use is no news yet
                 remarks += said
@@ -65,7 +72,7 @@ class Router:
             if (unmet := _unmet(teammate, config, first=first))
         ]
         for candidate, merit in self._candidates(teammate, auto, known, first=first):
-            if problem := self._problem(candidate, sign_in=True):
+            if problem := self._problem(teammate, candidate, sign_in=True):
                 remarks.append(problem)
             else:
                 return candidate, [f"It is {merit}.", *remarks]
@@ -88,14 +95,22 @@ class Router:
             return 0, "ready, and has yet to be timed"
         return seconds, f"the quickest that is ready, at {duration(seconds)} a task in earlier runs"
 
-    async def _check(self, config: BackendConfig, *, sign_in: bool) -> Readiness:
-        if (key := (repr(config), sign_in)) not in self._found:
-            self._found[key] = await backend_class(config.type)(config).check(sign_in=sign_in)
+    async def _check(self, check: Check, config: BackendConfig, *, sign_in: bool) -> Readiness:
+        if (key := (check, repr(config), sign_in)) not in self._found:
+            self._found[key] = await check(config, sign_in=sign_in)
         return self._found[key]
 
-    def _problem(self, config: BackendConfig, *, sign_in: bool) -> str | None:
-        found = self._found.get((repr(config), sign_in), _UNSURVEYED)
-        return None if found.state == "ready" else f"{config.name} is {found.state}: {found.detail}"
+    def _problem(self, teammate: Teammate, config: BackendConfig, *, sign_in: bool) -> str | None:
+        for check in self._checks.get(_own_name(teammate), [check_here]):
+            found = self._found.get((check, repr(config), sign_in), _UNSURVEYED)
+            if found.state != "ready":
+                return f"{config.name} is {found.state}: {found.detail}"
+        return None
+
+
+def _own_name(teammate: Teammate) -> str:
+    """A child recipe's teammates are surveyed before they get their caller's prefix."""
+    return teammate.name.rpartition(".")[2]
 
 
 def _among(auto: BackendConfig, known: Backends) -> dict[str, BackendConfig]:

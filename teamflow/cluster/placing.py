@@ -1,0 +1,72 @@
+"""Where a turn or a command runs: in a seat that Dask gives, with the files that it needs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import trio
+
+from teamflow.cluster.link import Link
+from teamflow.cluster.mirrors import Mirror, Mirrors
+from teamflow.cluster.roster import Choose, Roster, Seat
+from teamflow.errors import TeamflowError
+from teamflow.workspace import Repository
+from teamflow.workspace.git import NotARepositoryError
+
+
+@dataclass(frozen=True)
+class Place:
+    link: Link
+    seat: str
+    mirror: Mirror
+
+
+async def repository_at(cwd: Path) -> Repository:
+    try:
+        return await Repository.find(cwd)
+    except NotARepositoryError as error:
+        raise TeamflowError(f"A cluster gets its files through git. {error}") from None
+
+
+class Placer:
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
+        self._mirrors: dict[Link, Mirrors] = {}
+        self._homes: dict[Repository, Link] = {}
+        self._settling: dict[Repository, trio.Lock] = defaultdict(trio.Lock)
+
+    @asynccontextmanager
+    async def place(self, cwd: Path, choose: Choose, *, in_worktree: bool) -> AsyncIterator[Place]:
+        repository = await repository_at(cwd)
+        if in_worktree:
+            seat = await self._seat_at_home(repository, choose)
+        else:
+            seat = await self._roster.take_seat(choose)
+        try:
+            assert seat.link is not None
+            mirrors = self._mirrors.setdefault(seat.link, Mirrors(seat.link))
+            async with mirrors.of(repository, in_worktree=in_worktree) as mirror:
+                try:
+                    yield Place(seat.link, seat.key, mirror)
+                except TeamflowError as error:
+                    error.args = (mirror.as_here(str(error)),)
+                    raise
+        finally:
+            self._roster.leave(seat)
+
+    async def _seat_at_home(self, worktree: Repository, choose: Choose) -> Seat:
+        """A worktree keeps to one worker if it can, since what git ignores doesn't travel."""
+
+        async def at_home() -> list[Link]:
+            links, home = await choose(), self._homes.get(worktree)
+            return [link for link in links if link is home] or links
+
+        async with self._settling[worktree]:
+            seat = await self._roster.take_seat(at_home)
+            assert seat.link is not None
+            self._homes[worktree] = seat.link
+        return seat
