@@ -75,7 +75,8 @@ def report_opening(browser, address, run):
     for _ in range(REPEATS):
         with browser.new_context() as context:
             page = context.new_page()
-            page.add_init_script(f"window.painted = ({WHEN_PAINTED})('.canvas', 'join')")
+            page.add_init_script(f"window.painted = ({WHEN_PAINTED})('.canvas', 't0')")
+            time.sleep(2)  # a new window's own start-up is not the page's
             started = time.time()
             page.goto(f"{address}#/{run}")
             times.append(page.evaluate("painted") - started)

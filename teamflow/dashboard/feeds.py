@@ -49,8 +49,11 @@ class RunFeed:
 
     def _read(self, last: bool) -> dict[str, Any]:
         if not self._open:
-            run: StoredRun = _Salvaged(self._find())
+            folder = self._find()
+            self._marks, self._looked = _marks(folder), time.monotonic()
+            run: StoredRun = _Salvaged(folder)
             self._open = run, TaskView(run, self._task) if self._task else RunView(run)
+            return self._open[1].changes()
         run, view = self._open
         marks, now = _marks(run.folder), time.monotonic()
         if last or marks != self._marks or now > self._looked + _FULL_LOOK_SECONDS:

@@ -118,7 +118,7 @@ class Drawing:
             f'<rect x="-16" y="-16" width="{width}" height="{height}" rx="8" fill="#fff"/>',
             *(self._svg_box(node, *layout.boxes[task]) for task, node in self._nodes.items()),
         ]
-        for path, critical in sorted(layout.arrows, key=lambda arrow: arrow[1]):
+        for path, critical, *_ in sorted(layout.arrows, key=lambda arrow: arrow.critical):
             colour = _ACCENT if critical else _LINE
             parts.append(f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="1.5"/>')
         return "\n".join([*parts, "</svg>"])

@@ -11,15 +11,23 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import fmean
+from typing import NamedTuple
 
 from teamflow.reports.graph import Nodes, inside, lineage
 
 WIDTH, HEIGHT = 204, 52
 _GAP, _ROW_GAP, _PADDING, _HEADING = 14, 40, 12, 38
-_WIDEST_ROW, _WIDEST_GRID = 6, 4
+_WIDEST_ROW, _WIDEST_GRID = 5, 4
 _MOST_LANES = 20_000  # past this, long arrows go straight, behind whatever is in the way
 
 _Needs = dict[str, list[str]]
+
+
+class Arrow(NamedTuple):
+    path: str  # in SVG's notation
+    critical: bool
+    top: int
+    bottom: int
 
 
 @dataclass
@@ -27,7 +35,7 @@ class Layout:
     width: int = 0
     height: int = 0
     boxes: dict[str, tuple[int, int, int, int]] = field(default_factory=dict)  # x, y, width, height
-    arrows: list[tuple[str, bool]] = field(default_factory=list)  # SVG path; on the critical path?
+    arrows: list[Arrow] = field(default_factory=list)
 
 
 @dataclass(eq=False, slots=True)
@@ -115,7 +123,7 @@ class _Level:
             bend = (y1 + y2) // 2
             head = "v5m-3.5-4l3.5 4l3.5-4" if end.task else ""
             path = f"M{x1} {y0}V{y1}C{x1} {bend} {x2} {bend} {x2} {y2}{head}"
-            layout.arrows.append((path, stressed))
+            layout.arrows.append(Arrow(path, stressed, y0, y2))
 
     def _place(self, task: str, inner: _Level | None) -> _Spot:
         spot = self._spots[task] = _Spot(len(self._rows), task, WIDTH, HEIGHT)

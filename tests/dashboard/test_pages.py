@@ -51,8 +51,8 @@ def test_hostile_text_stays_text_and_nothing_is_fetched(page, show, start_run):
     team.add_members([Member("ann", "claude", ".")])
     team.inbox("ann").send(MARKUP, HOSTILE)
     text = dict.fromkeys(["teammate", "error", "output", "patch", "description"], HOSTILE)
-    run.record(done(MARKUP, usage=Usage(1, 1, float("nan")), **text))
-    run.event("notice", text=HOSTILE)
+    run.record(done(MARKUP, usage=Usage(1, 1), **text))
+    run.event("notice", text=HOSTILE, time=float("nan"))
     log = run.log(MARKUP, 1)
     log.note("prompt", HOSTILE)
     log.close()
@@ -202,3 +202,16 @@ def test_a_downloaded_run_opens_from_its_folder(page, ui, start_run, tmp_path):
     expect(page.locator(".heading .badge")).to_have_text("interrupted")
     page.goto(address.split("#")[0] + "#/ghost")
     expect(page.locator(".nothing")).to_contain_text("No run 'ghost'")
+
+
+def test_every_task_of_a_big_run_can_be_reached(page, ui, start_run):
+    run = start_run()
+    for number in range(500):
+        run.add(TaskResult(f"t{number}", "shell"))
+    page.goto(ui(run.header.id))
+    page.locator(".box").first.hover()
+    page.mouse.wheel(0, 100_000)
+    expect(page.locator(".box", has_text="t499")).to_be_in_viewport()
+    tab(page, "Tasks")
+    page.get_by_role("button", name="Show more").click()
+    expect(page.locator("tbody tr")).to_have_count(500)

@@ -105,6 +105,13 @@ state.onchange = () => {
 };
 addEventListener("hashchange", navigate);
 addEventListener("keydown", onKey);
+// Either may bring another part of a big graph into sight.
+addEventListener("resize", state.onchange);
+addEventListener(
+  "scroll",
+  ({ target }) => target.matches?.("main:has(.canvas)") && state.onchange(),
+  true,
+);
 if (!saved) {
   document.addEventListener("visibilitychange", connect);
   setInterval(() => !state.offline && (isLive() || !state.place.run) && state.onchange(), 1000);

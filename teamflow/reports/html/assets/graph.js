@@ -4,30 +4,37 @@ import { joined, spending, timeOfDay } from "./format.js";
 import { current, elapsed, looks, mark, nothing, worker } from "./parts.js";
 import { state, taskLink } from "./state.js";
 
+const MOST_DRAWN_WHOLE = 150;
+
 export function graphPage() {
   const { graph, order } = state.run;
   if (!order.length) return nothing("No tasks", "Those that are added to the run appear here.");
   if (!graph) return nothing("Too many tasks to draw", "The Tasks page lists and filters them.");
   const critical = new Set(graph.critical);
   const parents = new Set(order.map((id) => state.tasks.get(id).parent));
+  const inSight = sight(graph);
   const arrows = (stressed) =>
     h("path", {
       class: stressed && "critical",
       d: graph.arrows
-        .filter((arrow) => arrow[1] === stressed)
-        .map((arrow) => arrow[0])
+        .filter(([, critical, top, bottom]) => critical === stressed && inSight(top, bottom))
+        .map(([path]) => path)
         .join(""),
     });
   const places = new Map(graph.boxes);
+  const shown = order.filter((id) => {
+    const [, y, , height] = places.get(id);
+    return inSight(y, y + height) || id === state.place.task;
+  });
   return h(
     "div.graph",
     critical.size > 1 && h("p.legend", "Critical path"),
     h(
       "div.canvas",
       { style: `--width: ${graph.width}; --height: ${graph.height}` },
-      order.map((id) => {
-        const [x, y, width, height] = places.get(id),
-          task = state.tasks.get(id);
+      shown.map((id) => {
+        const [x, y, width, height] = places.get(id);
+        const task = state.tasks.get(id);
         const style = `--x: ${x}; --y: ${y}; --w: ${width}; --h: ${height}`;
         return parents.has(id) ? groupBox(task, style) : taskBox(task, style, critical.has(id));
       }),
@@ -39,6 +46,15 @@ export function graphPage() {
       ),
     ),
   );
+}
+
+/** Of a big graph, only what is on the screen or near it is drawn. */
+function sight(graph) {
+  if (graph.boxes.length <= MOST_DRAWN_WHOLE) return () => true;
+  const canvas = document.querySelector(".canvas")?.getBoundingClientRect();
+  const [top, scale] = canvas ? [canvas.top, canvas.height / graph.height] : [0, 0.7];
+  const margin = innerHeight / 2;
+  return (from, to) => top + to * scale > -margin && top + from * scale < innerHeight + margin;
 }
 
 const opening = (task) => ({

@@ -10,6 +10,7 @@ export const state = {
   tasks: new Map(),
   detail: null, // the open task's log, output and patches
   filter: "",
+  rows: null, // of the table of tasks, once more have been asked for
   said: null, // the server's answer to the last thing done
   offline: false,
   onchange() {},

@@ -4,7 +4,7 @@ import { number, spending } from "./format.js";
 import { current, elapsed, table, tallyInWords, tallyOf, taskAnchor, worker } from "./parts.js";
 import { allTasks, change, state, workingTasks } from "./state.js";
 
-const MOST_ROWS = 1500;
+const ROWS_AT_A_TIME = 200;
 
 export function filteredTasks() {
   const terms = state.filter.toLowerCase().split(/\s+/);
@@ -16,6 +16,7 @@ export function filteredTasks() {
 
 export function tasksPage() {
   const tasks = filteredTasks();
+  const rows = state.rows ?? ROWS_AT_A_TIME;
   return h(
     "div.page",
     h(
@@ -30,9 +31,13 @@ export function tasksPage() {
       }),
       h("span.faint", tallyInWords(tallyOf(workingTasks()))),
     ),
-    table(["Task", "Status", "By", "", ">Time", ">Cost"], tasks.slice(0, MOST_ROWS).map(taskRow)),
-    tasks.length > MOST_ROWS &&
-      h("p.footnote", `And ${number(tasks.length - MOST_ROWS)} more: filter to find them.`),
+    table(["Task", "Status", "By", "", ">Time", ">Cost"], tasks.slice(0, rows).map(taskRow)),
+    tasks.length > rows &&
+      h(
+        "button",
+        { onclick: () => change({ rows: rows * 3 }) },
+        `Show more (${number(tasks.length - rows)} left)`,
+      ),
   );
 }
 
