@@ -20,7 +20,9 @@ def one_line(text: str, width: int = 200) -> str:
 
 
 def last_lines(text: str, most: int = 20) -> str:
-    return "\n".join(text.strip()[-2000:].split("\n")[-most:])
+    text = text.strip()
+    tail = text if len(text) <= 2000 else "…" + text[-1999:]
+    return "\n".join(tail.split("\n")[-most:])
 
 
 def count(number: int, noun: str) -> str:

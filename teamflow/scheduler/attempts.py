@@ -188,6 +188,8 @@ class Attempts:
 def keep(tree: Tree, node: Node, seats: list[Seat]) -> TaskResult | None:
     """Give a task its earlier result, if that still holds."""
     earlier = tree.earlier.candidate(node.id, settled=node.place.settled)
+    if earlier is None and node.id in tree.earlier.masked:
+        tree.tell("It runs again, since a secret was masked in its stored result.", node)
     if earlier is None or node.result.uses in ALWAYS_COMPUTED:
         return None
     seat = next((seat for seat in seats if seat.teammate.name == earlier.teammate), None)

@@ -29,6 +29,7 @@ class Earlier:
     def __init__(self, results: Iterable[TaskResult], *, mocked: bool, redo: Iterable[str]) -> None:
         self.usage = Usage()
         self.delivered: set[str] = set()  # the ids of mail that a stored turn has read
+        self.masked: set[str] = set()
         self._redo = tuple(redo)
         self._rounds: set[str] = set()
         self._completed: set[str] = set()
@@ -45,6 +46,8 @@ class Earlier:
                 result.attempts and not result.memo.get("follow_up")
             ):
                 self._results[result.id] = result
+            if result.masked and result.status is Status.COMPLETED:
+                self.masked.add(result.id)
             if result.masked or (result.mocked and not mocked):
                 self._results.pop(result.id, None)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 MASK = "***"
 SHORTEST_SECRET = 8
+_CUT = "…"
 _SECRET_NAME = re.compile(r"(?i)(KEYS?|TOKEN)($|[_-])|SECRET|PASSW(OR)?D")
 # These say where a secret is, or (git's) which setting a value belongs to.
 _HARMLESS_NAME = re.compile(r"(?i)_(FILE|PATH|DIR)$|^GIT_CONFIG_KEY_")
@@ -30,6 +31,9 @@ class Masker:
     def text(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, MASK)
+        if _CUT in text:
+            for secret in self._secrets:
+                text = _without_remains(text, secret)
         return text
 
     def data(self, value: Any) -> Any:
@@ -43,7 +47,16 @@ class Masker:
             return [self.data(item) for item in value]
         return value
 
-    def unfinished(self, text: str) -> int:
+    def settled(self, text: str) -> int:
+        """How much of `text` is masked the same whatever follows it."""
+        cut = len(text) - self._unfinished(text)
+        for secret in self._secrets:  # one that is whole must not be cut in two
+            start = text.find(secret, max(cut - len(secret) + 1, 0), cut + len(secret) - 1)
+            if start != -1:
+                return start + len(secret)
+        return cut
+
+    def _unfinished(self, text: str) -> int:
         """How many characters at the end of `text` could be the start of a secret."""
         longest = 0
         for secret in self._secrets:
@@ -55,6 +68,15 @@ class Masker:
         return longest
 
 
+def _without_remains(text: str, secret: str) -> str:
+    """A message that quotes only part of a text may have cut through a secret."""
+    if secret[:SHORTEST_SECRET] in text or secret[-SHORTEST_SECRET:] in text:
+        for length in range(len(secret) - 1, SHORTEST_SECRET - 1, -1):
+            text = text.replace(secret[:length] + _CUT, MASK + _CUT)
+            text = text.replace(_CUT + secret[-length:], _CUT + MASK)
+    return text
+
+
 class StreamMasker:
     """Masks text that arrives in pieces, wherever they are cut."""
 
@@ -63,11 +85,11 @@ class StreamMasker:
         self._held = ""
 
     def feed(self, piece: str) -> str:
-        text = self._masker.text(self._held + piece)
-        cut = len(text) - self._masker.unfinished(text)
+        text = self._held + piece
+        cut = self._masker.settled(text)
         self._held = text[cut:]
-        return text[:cut]
+        return self._masker.text(text[:cut])
 
     def rest(self) -> str:
         rest, self._held = self._held, ""
-        return rest
+        return self._masker.text(rest)
