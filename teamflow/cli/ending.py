@@ -77,7 +77,7 @@ def _show_findings(run: StoredRun, *, as_json: bool) -> bool:
 def _recording(run: StoredRun) -> str:
     from teamflow.runner.mocks import recording
 
-    return recording(run.tasks.values())
+    return recording(run)
 
 
 def _write(path: Path, text: str) -> bool:

@@ -127,6 +127,8 @@ def _wrong_type(value: Any, schema: Schema) -> str:
     if schema.get("x-text"):
         types -= {"number", "boolean"}
     message = f"{{}} must be {type_words(types)}, not {described(value)}."
+    if "x-example" in schema:
+        return f"{message} Write it as {schema['x-example']}."
     if isinstance(value, list) and "object" in types and "string" not in types:
         return f"{message} Write each entry as `name: ...`, with no dash."
     if isinstance(value, dict | list) and "string" in types:

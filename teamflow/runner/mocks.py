@@ -18,6 +18,7 @@ from teamflow.recipe.tasks import seconds
 from teamflow.recipe.values import as_text, listed
 from teamflow.results import Status, TaskResult
 from teamflow.scheduler.jobs import Product
+from teamflow.store.reader import StoredRun
 from teamflow.task_ids import without_rounds
 
 _INSTANCE = re.compile(r"\[[^\]]*\]")
@@ -107,14 +108,23 @@ def _names_of(task: str) -> tuple[str, ...]:
     return task, without_rounds(task), _INSTANCE.sub("", without_rounds(task))
 
 
-def recording(tasks: Iterable[TaskResult]) -> str:
+def _reply(run: StoredRun, task: TaskResult) -> Any:
+    """A lone value doesn't show whether it was given as text or as JSON, but the log does."""
+    if isinstance(task.output, dict | list):
+        return task.output
+    said = [entry.text for entry in run.logs(task.id).read_new() if entry.kind == "answer"]
+    return said[-1] if said and not task.cached else task.output
+
+
+def recording(run: StoredRun) -> str:
     """A mock file that plays back what the agents of a run answered."""
     import yaml
 
     steps: dict[str, dict[str, Any]] = {}
-    for task in tasks:
+    for task in run.tasks.values():
         if task.kind in ("agent", "wakeup") and task.status is Status.COMPLETED:
-            steps[task.id] = {"reply": task.output, **({"patch": task.patch} if task.patch else {})}
+            patch = {"patch": task.patch} if task.patch else {}
+            steps[task.id] = {"reply": _reply(run, task), **patch}
         elif task.kind in ("agent", "wakeup") and task.status is Status.FAILED:
             steps[task.id] = {"error": task.error}
 

@@ -63,7 +63,8 @@ async def run_test(path: Path) -> TestResult:
             mock = test.get("mock") or {}
             mocks = Mocks.read(path.parent / mock) if isinstance(mock, str) else Mocks(mock)
             if strangers := mocks.strangers([*recipe.tasks, *recipe.teammates]):
-                raise TeamflowError(f"The mock's '{strangers[0]}' matches no task of the recipe.")
+                hint = suggest(strangers[0], recipe.tasks)
+                raise TeamflowError(f"The mock's '{strangers[0]}' matches no task. {hint}")
             options = Options(mocks=mocks, cache=False)
             stopped = await launch.start(
                 recipe, test.get("inputs") or {}, Store(Path(store)), options
