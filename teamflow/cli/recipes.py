@@ -79,6 +79,8 @@ def init_command(template: str) -> None:
     TEMPLATE is review (the default), implement, best-of, lead or quickstart.
     """
     from teamflow import shipped
+    from teamflow.recipe.loading import load
+    from teamflow.runner.catalog import catalog
 
     recipes = {path.stem: path for path in shipped.WORKFLOWS.glob("*.yaml") if "." not in path.stem}
     name = template.removesuffix(".yaml")
@@ -94,7 +96,8 @@ def init_command(template: str) -> None:
         write_file(Path(source.name), heading + body)
     write_file(Path(_SCHEMA_FILE), _schema_text())
     echo(f"Wrote {', '.join(source.name for source in sources)} and, for editors, {_SCHEMA_FILE}.")
-    echo(f"Next: teamflow run {name}.yaml")
+    needed = [key for key, spec in load(sources[0], catalog()).inputs.items() if spec.required]
+    echo(f"Next: teamflow run {name}.yaml{''.join(f' -i {key}=...' for key in needed)}")
 
 
 @click.command("schema")

@@ -106,7 +106,7 @@ def clean_command(
     from teamflow.store.layout import Store
 
     located = Store.locate(store)
-    folders = [located.find(run) for run in runs] or located.runs()[keep:]
+    folders = [*dict.fromkeys(map(located.find, runs))] or located.runs()[keep:]
     removed, spared = trio.run(clean, folders, everything or bool(runs))
     if cache:
         located.empty_cache()
