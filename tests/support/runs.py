@@ -75,7 +75,7 @@ def noted():
 
 
 def chat(api, *names):
-    """A recipe's first lines: a backend of each name on the scripted model, and a teammate on it."""
+    """A recipe's first lines: for each name, a backend on the scripted model and a teammate."""
     backend = "{{type: openai, base_url: '{}', model: {}}}"
     backends = ", ".join(f"{name}: {backend.format(api.base_url, name)}" for name in names)
     teammates = ", ".join(f"{name}: {{backend: {name}}}" for name in names)

@@ -1,0 +1,110 @@
+"""Approvals, from a terminal or from another one, and `teamflow resume`."""
+
+import os
+import pty
+import signal
+from contextlib import suppress
+
+import pytest
+
+from tests.support.runs import latest, noted, resume, run, write
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.usefixtures("repo")
+
+GATED = """
+    tasks:
+      draft: {run: echo draft | tee -a ~/notes}
+      confirm: {ask: "Ship {{ tasks.draft.output }}?"}
+      ship: {run: tee -a ~/notes, stdin: "shipped {{ tasks.confirm.output.comment }}"}
+    """
+
+
+@pytest.fixture
+def asked(teamflow):
+    """A run in a terminal that has put its question: the process, and a way to type."""
+    ours, theirs = pty.openpty()
+    os.set_blocking(ours, False)
+    os.write(ours, b"y typed too early\n")
+    process = teamflow.start("run", write(GATED), stdin=theirs, stderr=theirs)
+    screen = bytearray()
+
+    def prompts():
+        with suppress(BlockingIOError):
+            screen.extend(os.read(ours, 65536))
+        return screen.count(b"y or n")
+
+    def type(text, after=1):
+        eventually(lambda: prompts() == after)
+        os.write(ours, text.encode())
+
+    eventually(prompts)
+    assert b"Ship draft?" in screen
+    yield process, type
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_a_terminal_asks_until_it_gets_an_answer(asked):
+    process, type = asked
+    type("maybe\n")
+    type("Yes, today\n", after=2)
+    assert (process.wait(60), noted()) == (0, ["draft", "shipped", "today"])
+
+
+@pytest.mark.parametrize(("typed", "code"), [("n not yet\n", 1), ("\x04", 4)])
+def test_a_refusal_or_a_closed_terminal_ships_nothing(asked, typed, code):
+    process, type = asked
+    type(typed)
+    assert (process.wait(60), noted()) == (code, ["draft"])
+
+
+def test_an_interrupt_at_the_question_cancels_the_run(asked):
+    asked[0].send_signal(signal.SIGINT)
+    assert asked[0].wait(60) == 130
+    assert resume(yes=True).kept == {"draft"}
+
+
+def test_another_terminal_answers_a_live_run(asked, teamflow):
+    assert teamflow("approve", "confirm", "--comment", "remotely").code == 0
+    assert (asked[0].wait(60), noted()) == (0, ["draft", "shipped", "remotely"])
+
+
+def test_an_approval_before_a_resume_counts_once(teamflow):
+    assert run(GATED).status == "waiting"
+    assert "Did you mean 'confirm'" in teamflow("approve", "confrim").err
+    assert "teamflow resume" in teamflow("approve", "confirm", "--comment", "later").err
+    assert "already been approved" in teamflow("reject", "confirm").err
+    assert (teamflow("resume").code, noted()) == (0, ["draft", "shipped", "later"])
+    assert resume(redo=["confirm"]).status == "waiting"
+
+
+def test_a_rejection_skips_what_follows_and_fails_the_verdict(teamflow):
+    run(GATED)
+    teamflow("reject", "confirm", "--comment", "Too risky.")
+    ran = resume()
+    assert (ran.status, ran["ship"].status) == ("failed", "skipped")
+    assert "Too risky." in ran.outcome.reasons[0]
+    assert resume(yes=True).status == "failed"
+
+
+def test_an_approval_does_not_cover_work_that_was_done_again(teamflow):
+    run(GATED)
+    teamflow("approve", "confirm")
+    done = teamflow("resume", "--from", "draft")
+    assert (done.code, noted()) == (4, ["draft", "draft"])
+    assert "asked again" in done.err
+
+
+def test_a_resume_from_elsewhere_has_the_runs_directory_inputs_and_strictness(teamflow, repo):
+    recipe = """
+        inputs: {name: {}}
+        tasks: {read: {run: [cat, "{{ inputs.name }}"]}, extra: {run: "false", optional: true}}
+        output: "{{ tasks.read.output }}"
+        """
+    run(recipe, {"name": "late.txt"}, strict=True)
+    repo.write("late.txt", "found")
+    elsewhere = repo.path.parent
+    done = teamflow("resume", latest().folder.path, "--report", "json=out.json", cwd=elsewhere)
+    assert (done.code, latest()["read"].output) == (3, "found")
+    assert (elsewhere / "out.json").exists()

@@ -1,0 +1,59 @@
+import json
+
+from tests.support.runs import resume, run
+
+RECIPE = """
+    name: my team
+    tasks:
+      done: {run: "true", description: The easy part}
+      unwanted: {run: "true", when: 1 > 2}
+      broken: {run: test -e mended}
+      last: {run: "true", needs: [done, unwanted, broken]}
+    """
+
+
+def cards(ran):
+    files = (ran.folder.path / "tasks/my-team").glob("*.json")
+    found = {path.stem: json.loads(path.read_text()) for path in files}
+    assert all(card["id"] == name for name, card in found.items())
+    return {card["subject"]: card for card in found.values()}
+
+
+def test_a_completion_cascades_and_a_failure_keeps_blocking(repo):
+    board = cards(run(RECIPE))
+    shown = {name: card["status"] for name, card in board.items()}
+    assert shown == {
+        "done": "completed",
+        "unwanted": "completed",
+        "broken": "pending",
+        "last": "pending",
+    }
+    assert board["done"]["description"] == "The easy part"
+    assert board["done"]["blocks"] == [board["last"]["id"]]
+    assert board["last"]["blockedBy"] == [board["broken"]["id"]]
+    ours = board["last"]["metadata"]["teamflow"]
+    assert (ours["status"], sorted(ours["needs"])) == ("blocked", ["broken", "done", "unwanted"])
+
+
+def test_a_resume_rebuilds_a_board_that_was_emptied(repo):
+    for card in run(RECIPE).folder.path.glob("tasks/*/*.json"):
+        card.unlink()
+    repo.write("mended", "")
+    board = cards(resume())
+    assert [(card["status"], card["blockedBy"]) for card in board.values()] == [
+        ("completed", [])
+    ] * 4
+
+
+def test_the_board_keeps_up_with_a_live_run(repo):
+    ran = run("""
+        tasks:
+          first: {run: "true"}
+          look:
+            needs: first
+            timeout: 20s
+            env: {DIR: "{{ run.dir }}"}
+            run: until grep -sh in_progress "$DIR"/tasks/*/*.json | grep look; do sleep 0.02; done
+            output: json
+        """)
+    assert (ran.output["subject"], ran.output["blockedBy"]) == ("look", [])
