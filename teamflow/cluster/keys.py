@@ -24,6 +24,7 @@ class _Gapped:
 
 class Keys:
     def __init__(self, variables: Mapping[str, str]) -> None:
+        self._variables = variables
         self._names = {
             value.strip(): name for name, value in variables.items() if _is_key(name, value)
         }
@@ -49,7 +50,7 @@ class Keys:
     def _gapped(self, text: str, pattern: re.Pattern[str], name: str = "") -> str | _Gapped:
         pieces = pattern.split(text)
         # Two variables may hold one key, and the worker have only the one that is being set.
-        own = os.environ.get(name, "").strip()
+        own = self._variables.get(name, "").strip()
         pieces[1::2] = [name if key == own else self._names[key] for key in pieces[1::2]]
         return _Gapped(tuple(pieces)) if len(pieces) > 1 else text
 
