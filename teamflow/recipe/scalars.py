@@ -65,4 +65,4 @@ def _is_text(value: Any, schema: Any) -> bool:
         return False
     kind = type_of(value)
     admitted = kind in types or (kind == "integer" and "number" in types)
-    return not admitted or (bool(schema.get("x-text")) and value is not None)
+    return bool(schema.get("x-text")) or not admitted

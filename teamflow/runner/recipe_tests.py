@@ -58,8 +58,8 @@ def _tests_in(folder: Path) -> Iterator[Path]:
 async def run_test(path: Path) -> TestResult:
     with tempfile.TemporaryDirectory(prefix="teamflow-test-") as store:
         try:
-            test = read_document(path, _test_schema())
-            recipe = load(path.parent / test["recipe"], catalog())
+            recipe = load(path.parent / read_document(path, _test_schema())["recipe"], catalog())
+            test = read_document(path, _test_schema(recipe.inputs))
             mock = test.get("mock") or {}
             mocks = Mocks.read(path.parent / mock) if isinstance(mock, str) else Mocks(mock)
             if strangers := mocks.strangers([*recipe.tasks, *recipe.teammates]):
@@ -74,11 +74,14 @@ async def run_test(path: Path) -> TestResult:
         return TestResult(path, list(_unmet(test.get("expect") or {}, StoredRun(stopped.folder))))
 
 
-def _test_schema() -> dict[str, Any]:
-    """The test's schema, with the mock file's in it."""
+def _test_schema(inputs: Iterable[str] = ()) -> dict[str, Any]:
+    """The test's schema, with the mock file's in it. For `inputs`, null is no value, not text."""
     test, mock = shipped.schema("recipe-test"), shipped.schema("mock")
     inline = test["properties"]["mock"] | {"additionalProperties": mock["additionalProperties"]}
-    return test | {"$defs": mock["$defs"], "properties": test["properties"] | {"mock": inline}}
+    given = test["properties"]["inputs"]
+    named = given | {"properties": dict.fromkeys(inputs, given["additionalProperties"])}
+    properties = test["properties"] | {"mock": inline, "inputs": named}
+    return test | {"$defs": mock["$defs"], "properties": properties}
 
 
 def _unmet(expect: Mapping[str, Any], run: StoredRun) -> Iterator[str]:

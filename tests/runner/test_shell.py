@@ -35,6 +35,11 @@ def test_a_script_is_never_a_template():
     assert ran.output == "2 {{.Id}}"
 
 
+def test_arguments_and_variables_keep_the_characters_typed():
+    ran = run("tasks: {a: {run: [sh, -c, 'echo \"$0 <$A> $B\"', ~], env: {A: , B: 3.10}}}")
+    assert ran.output == "~ <> 3.10"
+
+
 def test_fields_are_data_and_lists_print_as_json():
     ran = run("""
         tasks:
