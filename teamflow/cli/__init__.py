@@ -10,7 +10,7 @@ import click
 
 from teamflow import __version__
 from teamflow.cli.output import note
-from teamflow.errors import TeamflowError, in_words
+from teamflow.errors import TeamflowError, in_words, suggest
 from teamflow.store.masking import Masker
 
 # Each is the function `NAME_command` of its module. Those modules import what is heavy inside
@@ -47,7 +47,11 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
-            return None
+            if ctx.resilient_parsing or cmd_name.startswith("-"):
+                return None
+            is_recipe = cmd_name.endswith((".yaml", ".yml"))
+            hint = f"Try: teamflow run {cmd_name}" if is_recipe else suggest(cmd_name, _MODULES)
+            ctx.fail(f"No such command '{cmd_name}'. {hint}")
         module = import_module(f"teamflow.cli.{_MODULES[cmd_name]}")
         command: click.Command = getattr(module, f"{cmd_name}_command")
         return command

@@ -12,7 +12,7 @@ from typing import Any
 
 import trio
 
-from teamflow import processes
+from teamflow import processes, shipped
 from teamflow.cli import ending
 from teamflow.cli.asking import terminal_asker
 from teamflow.cli.output import note
@@ -53,6 +53,11 @@ class Flags:
 
 
 def run(path: Path, flags: Flags) -> int:
+    if not path.exists() and (shipped.WORKFLOWS / f"{path.stem}.yaml").exists():
+        raise TeamflowError(
+            f"There is no file {path}. To use the shipped recipe: teamflow init {path.stem}, "
+            f"then teamflow run {path.stem}.yaml"
+        )
     recipe, store = load(path, catalog()), Store.locate(flags.store)
     files = ending.files_to_write(flags.reports, flags.record)
     inputs = _inputs(recipe, flags.inputs)
@@ -64,6 +69,10 @@ def resume(run: str | None, flags: Flags) -> int:
     folder = store.find(run)
     header = Header.read(folder)
     cwd, path = header.places(folder)
+    if not path.exists():
+        raise TeamflowError(
+            f"A resume reads the run's recipe again, and {path} is gone. Put it back there."
+        )
     recipe = load(path, catalog())
     files = ending.files_to_write(flags.reports, flags.record)
     inputs = _inputs(recipe, flags.inputs)

@@ -96,6 +96,12 @@ def test_an_approval_does_not_cover_work_that_was_done_again(teamflow):
     assert "asked again" in done.err
 
 
+def test_a_resume_needs_its_recipe(teamflow, repo):
+    run(GATED)
+    (repo / "recipe.yaml").unlink()
+    assert "recipe.yaml is gone" in teamflow("resume").err
+
+
 def test_a_resume_from_elsewhere_has_the_runs_directory_inputs_and_strictness(teamflow, repo):
     recipe = """
         inputs: {name: {}}

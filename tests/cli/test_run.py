@@ -71,6 +71,12 @@ def test_bad_usage_starts_nothing(teamflow, repo, arguments, said):
         assert words in done.err
 
 
+def test_a_first_guess_at_the_command_is_pointed_to_the_right_one(teamflow):
+    assert "Did you mean 'resume'" in teamflow("resmue").err
+    assert "teamflow run my.yaml" in teamflow("my.yaml").err
+    assert "teamflow init review" in teamflow("run", "review").err
+
+
 def test_a_bad_recipe_gets_every_error_at_once_and_starts_nothing(teamflow):
     recipe = write("""\
         tasks:
