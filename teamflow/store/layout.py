@@ -21,7 +21,7 @@ _LONGEST_NAME = 200
 
 def file_name(name: str) -> str:
     """Any task's id as one safe part of a path."""
-    safe = quote(name, safe="[]#@~")
+    safe = quote(name, safe="[]#@~", errors="surrogatepass")
     if len(safe) <= _LONGEST_NAME and not safe.startswith("."):
         return safe
     return f"_{safe[: _LONGEST_NAME - 20]}-{hashlib.sha256(safe.encode()).hexdigest()[:16]}"
