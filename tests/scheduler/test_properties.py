@@ -143,6 +143,7 @@ def assert_the_work_was_done(run, outcome, world):
 def superseded(task, tasks):
     """Whether a later round, plan or attempt of a group took its place."""
     later = [task[:at] + "#" + str(int(task[at + 1]) + 1) for at, c in enumerate(task) if c == "#"]
+    later += [each.replace(".approval#", ".plan#") for each in later]
     later += [task[:at] + "~2" for at, c in enumerate(task) if c == "."]
     return any(other.startswith(start) for start in later for other in tasks)
 
