@@ -68,6 +68,10 @@ def test_a_resume_keeps_its_work_and_does_the_rest(teamflow, tmp_path):
     assert (tmp_path / "project" / "NOTES.md").read_text() == "Señal\n"
 
 
+def test_mail_that_nobody_has_read_is_listed_at_the_end(teamflow):
+    assert "2 unread messages for you: teamflow inbox user" in teamflow("resume").err
+
+
 def test_a_later_format_is_refused_and_left_alone(teamflow, folder):
     header = json.loads((folder / "run.json").read_text())
     (folder / "run.json").write_text(later := json.dumps(header | {"format": 2, "tasks": 7}))
