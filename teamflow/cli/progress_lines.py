@@ -113,7 +113,8 @@ class Lines:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        self._held = held = []
+        held: list[Event] = []
+        self._held = held
         try:
             yield
         finally:
