@@ -30,10 +30,10 @@ def make_repository(folder):
     (folder / "src").mkdir(parents=True)
     for number in range(FILES):
         (folder / f"src/{number}.py").write_text(f"VALUE = {number}\n" * 100)
+    (folder / ".gitignore").write_text("benchmark.log\n")
     identity = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@localhost")
     for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "Start"]):
         subprocess.run(["git", *command], cwd=folder, check=True)
-    (folder / ".gitignore").write_text("benchmark.log\n")
     return folder
 
 

@@ -2,48 +2,16 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from teamflow.workspace import Repository, Worktree, apply_patch, unbundle
-from teamflow.workspace.git import GitError
-from teamflow.workspace.patches import make_patch, patched_tree
-from teamflow.workspace.snapshots import write_tree
+from teamflow.cluster.twins import Twin
+from teamflow.workspace import Repository, Worktree, unbundle
+from teamflow.workspace.patches import patched_tree
 
 if TYPE_CHECKING:
     from teamflow.cluster.host import Host
-
-
-@dataclass
-class Twin:
-    """One of two work trees that trade patches. Neither overwrites what the other has done."""
-
-    repository: Repository
-    agreed: str  # the tree that both have had
-
-    async def changes(self) -> str:
-        before, self.agreed = self.agreed, await write_tree(self.repository, nested=True)
-        if before == self.agreed:
-            return ""
-        return await make_patch(self.repository, before, self.agreed)
-
-    async def take(self, patch: str) -> None:
-        if not patch:
-            return
-        repository, before = self.repository, self.agreed
-        await apply_patch(repository.root, patch)
-        self.agreed = await patched_tree(repository, before, patch)
-        # A file that was added against .gitignore would otherwise drop out of the next patch.
-        listing = ("--name-only", "-z", "--diff-filter=A")
-        if added := await repository.diff(before, self.agreed, *listing):
-            with suppress(GitError):  # another task is using the index
-                await repository.git(
-                    *("--literal-pathspecs", "add", "--intent-to-add", "--force"),
-                    *("--pathspec-from-file=-", "--pathspec-file-nul"),
-                    stdin=added,
-                )
 
 
 @dataclass

@@ -75,10 +75,9 @@ class Cluster:
         async with self.placer.place(cwd, anywhere, in_worktree=True) as place:
             link, mirror = place.link, place.mirror
             with link.hearing(channel, hear):
-                exit_code, stderr = await link.call(
+                exit_code, stderr = await place.work(
                     work.run_command,
                     *(channel, argv, mirror.there(cwd), env, self.keys.withhold_text(stdin)),
-                    seat=place.seat,
                 )
         text = mirror.as_here(stdout.decode(errors="surrogateescape"))
         return Finished(exit_code, text.encode(errors="surrogateescape"), mirror.as_here(stderr))
@@ -108,13 +107,9 @@ class _Session:
     async def turn(self, prompt: str, schema: Mapping[str, Any] | None = None) -> str:
         cluster, cwd = self._cluster, self._brief.cwd
         async with cluster.placer.place(cwd, self._choose, in_worktree=self._in_worktree) as place:
-            if self._link is None:
-                await self._start(place)
-            answer = await place.link.call(
-                work.take_turn,
-                *(self._channel, cluster.keys.withhold_text(prompt), schema),
-                seat=place.seat,
-            )
+            opening = None if self._link else self._settle(place)
+            prompt = cluster.keys.withhold_text(prompt)
+            answer = await place.work(work.take_turn, self._channel, opening, prompt, schema)
         return place.mirror.as_here(answer)
 
     async def close(self, *, kill: bool) -> None:
@@ -136,7 +131,8 @@ class _Session:
             raise AgentError("The conversation's worker is gone.", Fault.LOST)
         return [link]
 
-    async def _start(self, place: Place) -> None:
+    def _settle(self, place: Place) -> tuple[BackendConfig, Brief]:
+        """Take this worker for good, and give what it needs to start the agent."""
         link, mirror, backend = place.link, place.mirror, self._backend
         brief = replace(self._brief, cwd=mirror.there(self._brief.cwd))
         if program := project_program(backend):
@@ -148,8 +144,7 @@ class _Session:
             link.hearing(self._channel, lambda event: self._hear(link, mirror, event))
         )
         self._emit(Activity("log", f"On the worker {link.worker}.\n"))
-        backend, brief = self._cluster.keys.withhold((backend, brief))
-        await link.call(work.start_agent, self._channel, backend, brief)
+        return self._cluster.keys.withhold((backend, brief))
 
     def _hear(self, link: Link, mirror: Mirror, event: Activity | Spent | work.Standing) -> None:
         if isinstance(event, work.Standing):

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 LEASE = 10.0  # seconds without a word from the runner, after which its work is ended
 SEATS = "seats"  # the channel on which a worker says which seats Dask has given it
 _LONGEST_POLL = 1.0
+_GATHER = 0.003  # messages come in bursts, and a round trip costs more than this
 _SEAT_CHECK = 0.2
 
 _hosts: dict[str, Host] = {}
@@ -38,7 +39,7 @@ _hosts: dict[str, Host] = {}
 
 @dataclass(frozen=True)
 class Request:
-    channel: str  # where the reply goes
+    channel: str | None  # where the reply goes, if one is wanted
     function: Callable[..., Awaitable[Any]]
     arguments: tuple[Any, ...]
 
@@ -90,6 +91,8 @@ class Host:
         self._soon(self._renew)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._posted.wait(), _LONGEST_POLL)
+            if self._outbox[-1][0] != SEATS and not isinstance(self._outbox[-1][1], Reply):
+                await asyncio.sleep(_GATHER)
         self._posted.clear()
         messages, self._outbox = self._outbox, []
         return messages
@@ -126,12 +129,14 @@ class Host:
             if scope := self._calls.get(message.channel):
                 scope.cancel()
         elif self._name in _hosts:
-            self._calls[message.channel] = trio.CancelScope()
-            self.nursery.start_soon(self._answer, message)
+            scope = trio.CancelScope()
+            if message.channel:
+                self._calls[message.channel] = scope
+            self.nursery.start_soon(self._answer, message, scope)
 
-    async def _answer(self, request: Request) -> None:
+    async def _answer(self, request: Request, scope: trio.CancelScope) -> None:
         reply = Reply(error="Its worker was told to stop.", fault=Fault.PASSING)
-        with self._calls[request.channel]:
+        with scope:
             try:
                 reply = Reply(await request.function(self, *request.arguments))
             except AgentError as error:
@@ -142,8 +147,10 @@ class Host:
                 traceback.print_exception(error)
                 bug = f"teamflow has a bug: {error!r}. The details are in the worker's log."
                 reply = Reply(error=self.masker.text(bug))
-        del self._calls[request.channel]
-        self.tell(request.channel, reply)
+        if request.channel:
+            del self._calls[request.channel]
+            self.tell(request.channel, reply)
+            await vacate(self, request.channel)  # a seat is good for one call
 
 
 async def enlist(name: str, dask_worker: Any) -> str:

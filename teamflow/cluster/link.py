@@ -122,7 +122,7 @@ class Link:
         self, function: Callable[[Host, *Arguments], Awaitable[None]], *arguments: *Arguments
     ) -> None:
         """A call whose end nobody waits for."""
-        await self._send(Request(uuid.uuid4().hex, function, arguments))
+        await self._send(Request(None, function, arguments))
 
     async def _send(self, message: Request | Cancel) -> None:
         # Shielded, or a cancellation could overtake the request that it is for.

@@ -17,8 +17,8 @@ from pathlib import Path
 import trio
 
 from teamflow.cluster import checkouts
-from teamflow.cluster.checkouts import Twin
 from teamflow.cluster.link import Link
+from teamflow.cluster.twins import Twin
 from teamflow.workspace import Repository, bundle, snapshot
 from teamflow.workspace.patches import make_patch
 from teamflow.workspace.snapshots import write_tree
@@ -87,23 +87,26 @@ class Mirrors:
 
     async def _update(self, mirror: Mirror, in_worktree: bool) -> None:
         repository = mirror.twin.repository
-        head = await repository.resolve("HEAD") or await snapshot(repository.root)
         if in_worktree and mirror.head:
             with trio.CancelScope(shield=True):  # other tasks may be at work in it
-                mirror.head = None
+                head, mirror.head = mirror.head, None
                 if patch := await mirror.twin.changes():
                     await self._link.call(checkouts.take, mirror.key, patch)
                 mirror.head = head
             return
+        if await mirror.twin.is_untouched() and mirror.head:
+            return
+        had, mirror.head = (mirror.head, mirror.twin.agreed), None
+        head = await repository.resolve("HEAD") or await snapshot(repository.root)
         tree = await write_tree(repository, nested=in_worktree)
-        if (head, tree) != (mirror.head, mirror.twin.agreed):
-            mirror.head = None
+        if (head, tree) != had:
             store = await self._send_commit(repository, head)
             patch = await make_patch(repository, head, tree)
             mirror.path = await self._link.call(
                 checkouts.check_out, mirror.key, repository.root.name, store, head, patch
             )
-            mirror.head, mirror.twin.agreed = head, tree
+        mirror.twin.agree_on(tree)
+        mirror.head = head
 
     async def _fetch(self, mirror: Mirror) -> None:
         async with mirror.lock:

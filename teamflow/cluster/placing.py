@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import trio
 
-from teamflow.cluster.link import Link
+from teamflow.cluster.host import Host
+from teamflow.cluster.link import Arguments, Link, T
 from teamflow.cluster.mirrors import Mirror, Mirrors
 from teamflow.cluster.roster import Choose, Roster, Seat
 from teamflow.errors import TeamflowError
@@ -21,8 +22,14 @@ from teamflow.workspace.git import NotARepositoryError
 @dataclass(frozen=True)
 class Place:
     link: Link
-    seat: str
+    seat: Seat
     mirror: Mirror
+
+    async def work(
+        self, function: Callable[[Host, *Arguments], Awaitable[T]], *arguments: *Arguments
+    ) -> T:
+        self.seat.used = True
+        return await self.link.call(function, *arguments, seat=self.seat.key)
 
 
 async def repository_at(cwd: Path) -> Repository:
@@ -35,13 +42,16 @@ async def repository_at(cwd: Path) -> Repository:
 class Placer:
     def __init__(self, roster: Roster) -> None:
         self._roster = roster
+        self._repositories: dict[Path, Repository] = {}
         self._mirrors: dict[Link, Mirrors] = {}
         self._homes: dict[Repository, Link] = {}
         self._settling: dict[Repository, trio.Lock] = defaultdict(trio.Lock)
 
     @asynccontextmanager
     async def place(self, cwd: Path, choose: Choose, *, in_worktree: bool) -> AsyncIterator[Place]:
-        repository = await repository_at(cwd)
+        repository = self._repositories.get(cwd)
+        if repository is None or not repository.git_dir.exists():
+            repository = self._repositories[cwd] = await repository_at(cwd)
         if in_worktree:
             seat = await self._seat_at_home(repository, choose)
         else:
@@ -51,7 +61,7 @@ class Placer:
             mirrors = self._mirrors.setdefault(seat.link, Mirrors(seat.link))
             async with mirrors.of(repository, in_worktree=in_worktree) as mirror:
                 try:
-                    yield Place(seat.link, seat.key, mirror)
+                    yield Place(seat.link, seat, mirror)
                 except TeamflowError as error:
                     error.args = (mirror.as_here(str(error)),)
                     raise

@@ -35,6 +35,7 @@ class Seat:
     link: Link | None = None
     settled: trio.Event = field(default_factory=trio.Event)
     future: Any = None
+    used: bool = False  # the worker then vacates it unasked
 
 
 class Roster:
@@ -86,7 +87,7 @@ class Roster:
                 raise AgentError("No worker that can do this is left.", Fault.PASSING)
 
     def leave(self, seat: Seat) -> None:
-        if seat.link:
+        if seat.link and not seat.used:
             self._nursery.start_soon(seat.link.notify, host.vacate, seat.key)
         seat.future.release()
 

@@ -67,7 +67,7 @@ async def check(host: Host, backend: BackendConfig, sign_in: bool) -> Readiness:
     return replace(found, detail=host.masker.text(found.detail))
 
 
-async def start_agent(host: Host, channel: str, backend: BackendConfig, brief: Brief) -> None:
+async def _start_agent(host: Host, channel: str, backend: BackendConfig, brief: Brief) -> None:
     backend, brief = fill_in((backend, brief))
     brief = replace(brief, scratch=host.folder / "agents" / brief.scratch.name)
     for folder in (brief.cwd, brief.scratch):  # git carries no empty folder
@@ -93,7 +93,15 @@ async def start_agent(host: Host, channel: str, backend: BackendConfig, brief: B
     await host.nursery.start(keep)
 
 
-async def take_turn(host: Host, channel: str, prompt: str, schema: Mapping[str, Any] | None) -> str:
+async def take_turn(
+    host: Host,
+    channel: str,
+    opening: tuple[BackendConfig, Brief] | None,
+    prompt: str,
+    schema: Mapping[str, Any] | None,
+) -> str:
+    if opening:
+        await _start_agent(host, channel, *opening)
     session = host.agents.get(channel, Agent()).session
     try:
         if session is None or not session.alive:

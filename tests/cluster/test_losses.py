@@ -66,7 +66,7 @@ def test_a_lost_worker_costs_an_attempt_and_no_result(own_cluster, recipe, teamf
                 run: {json.dumps(stall.format(tmp_path / "shell") + "; cat first.txt")}
         """,
         busy=stall.format(tmp_path / "agent"),
-        recall='echo "$WORKER" $(echo "$prompt" | grep -o walnut)',
+        recall='echo "$WORKER" $(echo "$prompt" | grep -o -m1 walnut)',
     )
     runner = teamflow.start("run", path, "--json", "--cluster", own_cluster.address)
     read_when_written(tmp_path / "agent")

@@ -117,6 +117,22 @@ def test_a_reader_sees_the_work_tree_as_it_is_when_each_turn_starts(run, repo):
     ]
 
 
+def test_an_edit_that_keeps_a_files_size_and_time_is_noticed(run, repo):
+    repo.write("notes.txt", "one")
+    done = run(
+        """
+        teammates: {reader: {backend: look}}
+        tasks:
+          age: {run: touch -r README.md notes.txt; sleep 2.1}
+          first: {prompt: Go, needs: age}
+          edit: {run: printf two > notes.txt; touch -r README.md notes.txt; sleep 2.1, needs: first}
+          second: {prompt: Go, needs: edit}
+        """,
+        look="cat notes.txt",
+    )
+    assert (outputs(done)["first"], outputs(done)["second"]) == ("one", "two")
+
+
 def test_a_snapshot_travels_once_to_each_worker(run, repo):
     repo.write("new.txt", "uncommitted\n")
     done = run(
