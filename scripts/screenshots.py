@@ -111,7 +111,6 @@ def take_pictures(browser, screen):
     address = eventually(lambda: re.search(r"http://\S+", screen()))[0]
     page = browser.new_page(viewport={"width": 1280, "height": 750})
     page.goto(address)
-    page.locator(".run-name").click()
     page.locator(".box", has_text="[security]").click()
     expect(page.locator("[data-kind=tool]")).to_have_count(2)
     expect(page.locator(".box", has_text="[logic]")).to_have_attribute("data-status", "completed")

@@ -61,8 +61,8 @@ def describe(event: Event) -> str | None:
 def _describe_task(task: Event) -> str | None:
     status = task.get("status", "pending")
     cause = task.get("error") or task.get("verdict")
-    if status == "pending":
-        return _hanging(f"↻ {task['id']} will be tried again: {cause}") if cause else None
+    if status == "pending":  # if it is to be tried again, a notice has said why
+        return None
     if status == "waiting":
         return _hanging(f"? {task['id']} waits for an answer: {task.get('question', '')}")
     if status == "running":

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import trio
 
@@ -17,6 +18,7 @@ from teamflow.cli import ending
 from teamflow.cli.asking import terminal_asker
 from teamflow.cli.output import note
 from teamflow.cli.progress import View, progress
+from teamflow.cli.progress_lines import Event
 from teamflow.errors import TeamflowError
 from teamflow.recipe.inputs import parse_input, unknown_input
 from teamflow.recipe.loading import load
@@ -108,11 +110,17 @@ async def _attend(
             from teamflow.dashboard.server import serve
 
             address = await nursery.start(serve, store)
-            with view.paused():
-                note(f"Dashboard: {address}")
+            options = replace(options, listener=partial(_listen_with_dashboard, view, address))
         stopped = await launcher(options)
         nursery.cancel_scope.cancel()
     return stopped
+
+
+def _listen_with_dashboard(view: View, address: str, event: Event) -> None:
+    view.listen(event)
+    if event["type"] == "run_started":
+        with view.paused():
+            note(f"Dashboard: {address}#/{quote(event['run'], safe='')}")
 
 
 @asynccontextmanager

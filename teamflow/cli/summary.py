@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from teamflow.cli.progress_lines import MARKS, spending
 from teamflow.results import RunStatus, Status, TaskResult
 from teamflow.store.layout import Store
+from teamflow.task_ids import without_rounds
 from teamflow.text import count, duration, one_line, printable
 
 if TYPE_CHECKING:
@@ -74,9 +75,15 @@ def _headline(run: StoredRun) -> str:
 
 
 def _working_tasks(run: StoredRun) -> list[TaskResult]:
-    """A task that expanded is left out: its instances count."""
+    """Left out: a task that expanded, and a failure that a later round has tried again."""
     parents = {task.parent for task in run.tasks.values()}
-    return [task for task in run.tasks.values() if task.id not in parents]
+    tasks = [task for task in run.tasks.values() if task.id not in parents]
+    latest = {without_rounds(task.id): task for task in tasks}
+    return [
+        task
+        for task in tasks
+        if task.status is Status.COMPLETED or task is latest[without_rounds(task.id)]
+    ]
 
 
 def _listed(label: str, texts: list[str]) -> list[str]:

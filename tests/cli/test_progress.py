@@ -60,6 +60,7 @@ def test_plain_lines_give_every_cause(capfd):
         STARTED,
         task("a"),
         task("a", "running", teammate="ann", backend="codex", attempts=1),
+        {"type": "notice", "text": "Trying again after: overloaded", "task": "a"},
         task("a", error="overloaded"),
         task("a", "failed", error="gave up\nfor good", seconds=61, usage=usage),
         task("b", "blocked", error="a failed"),
@@ -70,7 +71,7 @@ def test_plain_lines_give_every_cause(capfd):
     ).splitlines() == [
         "Running review (r1)",
         "▸ a started (ann on codex)",
-        "↻ a will be tried again: overloaded",
+        "! a: Trying again after: overloaded",
         "✗ a failed (1m01s, 1.23k tokens): gave up",
         "    for good",
         "! b blocked: a failed",
@@ -221,6 +222,19 @@ def test_the_summary_says_how_it_went_and_what_to_type(stored):
         "? fix#2.ok  waiting         waits for an answer: Go?",
         "· last      pending         waits for fix#2.ok",
     ]
+
+
+def test_the_summary_passes_over_a_failure_that_a_later_round_tried_again(stored):
+    run = stored(
+        Outcome(RunStatus.INCOMPLETE),
+        TaskResult("fix#1.write", "agent", Status.COMPLETED),
+        TaskResult("fix#1.test", "shell", Status.FAILED),
+        TaskResult("fix#2.write", "agent", Status.COMPLETED),
+        TaskResult("fix#2.test", "shell", Status.COMPLETED),
+        TaskResult("push", "shell", Status.FAILED),
+    )
+    assert " · 3 completed, 1 failed · " in summary(run)
+    assert f"Next: teamflow logs {run.header.id} --task push" in summary(run)
 
 
 @pytest.mark.parametrize("moved", [False, True])
