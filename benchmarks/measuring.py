@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 TEAMFLOW = Path(sys.executable).with_name("teamflow")
+# pip compiles what it installs, but not a checkout: with this set, each start would compile it.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @dataclass(frozen=True, order=True)

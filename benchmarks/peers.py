@@ -8,6 +8,7 @@ and the median counts. The peers are installed into a virtual environment in the
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -16,7 +17,7 @@ from pathlib import Path
 from measuring import TEAMFLOW, chain, fan_and_join, measure, median, uneven_chains, write_recipe
 
 PINNED = ["langgraph==1.3.6", "langgraph-checkpoint-sqlite==3.1.2", "go-task-bin==3.55.0"]
-PEERS = Path.home() / ".cache" / "teamflow-peers"
+PEERS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "teamflow-peers"
 WORK = {
     "One task": chain(1),
     "Chain of 200": chain(200),
