@@ -5,6 +5,7 @@ however the runner ends. It runs outside the package, so it imports nothing of t
 """
 
 import os
+import select
 import signal
 import sys
 import time
@@ -12,6 +13,8 @@ from collections.abc import Callable, Iterator
 
 GRACE = 5.0  # seconds between TERM and KILL
 _EXEC_TRIES = 20
+_PIPE_SIZE = 64 * 1024
+_READ_EVERY_MS = 100
 _KILL_WAIT = 1.0  # a process stuck in the kernel outlasts even KILL
 
 # Groups alone miss whatever starts a group of its own, as `timeout` and daemons do, so every
@@ -101,12 +104,22 @@ def ending(
         pause = min(pause * 2, 0.05)
 
 
+def _changes() -> Iterator[int]:
+    # Woken by the pipe's closing, and not by each line, which would slow the runner's every spawn.
+    closing = select.poll()
+    closing.register(0, select.POLLHUP)
+    rest = b""
+    while data := os.read(0, _PIPE_SIZE):
+        *lines, rest = (rest + data).split(b"\n")
+        yield from map(int, lines)
+        closing.poll(_READ_EVERY_MS)
+
+
 def _watch(marker: str) -> None:
     # Whatever cancels the runner's whole tree must not stop its clean-up.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     groups: set[int] = set()
-    for line in sys.stdin.buffer:
-        change = int(line)
+    for change in _changes():
         if change > 0:
             groups.add(change)
         else:
