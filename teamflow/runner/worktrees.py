@@ -91,6 +91,8 @@ class Worktrees:
                 await self._create(tree, checkout)
             elif not tree.users and _is_out_of_step(tree, checkout, task):
                 tree.spoiled_for = _ANY_TASK  # should this be cut short
+                # A check that ran before any result was kept has taken a snapshot of its own.
+                tree.worktree = await tree.worktree.based_on(checkout.base)
                 await tree.worktree.reset(checkout.patch)
             else:
                 return tree

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import fields, replace
 
@@ -36,6 +37,8 @@ class Attempts:
         self._tries: dict[Node, Tries] = {}
         self._backing_off: dict[Node, Timer] = {}
         self._introduced: set[str] = set()
+        self._alike: Counter[str] = Counter()  # tasks with `cache`, by fingerprint
+        self._samples: dict[Node, int] = {}
 
     @property
     def unended(self) -> list[Node]:
@@ -48,6 +51,8 @@ class Attempts:
     def take(self, node: Node) -> None:
         """A task has become ready."""
         seats = rendering.seats_for(node) if node.kind in ("agent", "wakeup") else []
+        if node.task.cache or node.place.cache:
+            self._number(node, seats[0] if seats else None)
         if not (kept := keep(self._tree, node, seats)):
             self.enqueue(node, [seat for seat in seats if seat.backend] or seats)
         elif kept.status is Status.COMPLETED:
@@ -110,6 +115,12 @@ class Attempts:
         self._backing_off[node] = self._tree.timers.after(delay, lambda: self._again(node, tries))
         return None
 
+    def _number(self, node: Node, seat: Seat | None) -> None:
+        """The same task twice is a second opinion or a next round, so each is cached apart."""
+        fingerprint = rendering.render(node, seat).fingerprint
+        self._samples[node] = self._alike[fingerprint]
+        self._alike[fingerprint] += 1
+
     def _again(self, node: Node, tries: Tries) -> None:
         del self._backing_off[node]
         self.enqueue(node, [tries.seat] if tries.seat else [])
@@ -140,8 +151,9 @@ class Attempts:
                 return None
             job = prepared
         result.attempts += 1
-        if job.cache and tree.earlier.is_redone(node.id):
-            job = replace(job, cache=replace(job.cache, reuse=False))
+        if job.cache:
+            reuse = not tree.earlier.is_redone(node.id)
+            job = replace(job, cache=replace(job.cache, reuse=reuse, sample=self._samples[node]))
         self._occupy(node, claim)
         tree.show(node, Status.RUNNING)
         tree.instructions.append(Start(replace(job, attempt=result.attempts), node.after))

@@ -54,6 +54,8 @@ def for_each(tree: Tree, node: Node) -> Steps:
 def panel(tree: Tree, node: Node) -> Steps:
     names = map(rendering.local_name, rendering.seats_for(node))
     members = {name: tree.instance(node, f"[{name}]", teammate=name) for name in names}
+    if (least := node.task.min_success or 0) > len(members):
+        raise TeamflowError(f"`min_success` is {least}, but `panel` has only {len(members)}.")
     yield list(members.values())
     rules.tolerate(node.children, node.task.min_success)
     done = {name: each.result for name, each in members.items() if each.status is Status.COMPLETED}
@@ -77,6 +79,9 @@ def repeat(tree: Tree, node: Node) -> Steps:
         round = tree.instance(node, f"#{number}", place)
         yield [round]
         node.result.patch = round.result.patch
+        if round.status is Status.SKIPPED and round.signal < Signal.REFUSED and number > 1:
+            skipped = f"round {number} was skipped: {round.result.error}"
+            return Ending.failed(f"`{until.source}` was still false, and {skipped}")
         if round.status is not Status.COMPLETED:
             return rules.together([round])
         scope = round.inner if not isinstance(node.task.work, Child) else None
@@ -166,5 +171,5 @@ def _inside(tree: Tree, node: Node) -> Place:
     inputs = bind_inputs(task.work.recipe, task.work.arguments.render(context))
     cast = tree.cast(task.work.recipe, inputs, place.cast, f"{without_rounds(node.id)}.")
     for teammate in cast.team.values():
-        node.clean_up(Dismiss(teammate.name))
+        node.keeper.clean_up(Dismiss(teammate.name))
     return replace(place, cast=cast, variables={})

@@ -84,7 +84,9 @@ class Job:
 @dataclass(frozen=True, slots=True)
 class CachePolicy:
     files: tuple[str, ...] | None  # None: the whole work tree
+    typed: bool = False  # some of `files` are as the author typed them, and so may be misspelt
     reuse: bool = True
+    sample: int = 0  # how many tasks of this run, before this one, are just like it
 
 
 @dataclass(slots=True)

@@ -178,10 +178,13 @@ class Node:
         return {**place.cast.names, "tasks": tasks, **place.variables, **variables}
 
     def clean_up(self, instruction: Instruction) -> None:
-        """Have this done once no later round can need what it removes."""
-        keeper = self.place.loop or self
-        keeper.at_end = keeper.at_end or []
-        keeper.at_end.append(instruction)
+        self.at_end = self.at_end or []
+        self.at_end.append(instruction)
+
+    @property
+    def keeper(self) -> Node:
+        """The task at whose end no later round can need what this one has set up."""
+        return self.place.loop or self
 
 
 class TaskValues(Mapping[str, dict[str, Any]]):

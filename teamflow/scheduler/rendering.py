@@ -87,7 +87,7 @@ def cache_of(node: Node, context: Context) -> CachePolicy | None:
     files = [file for value in rendered for file in (value if isinstance(value, list) else [value])]
     if not all(isinstance(file, str) for file in files):
         raise TeamflowError("`cache.files` must give paths or globs.")
-    return CachePolicy(tuple(files))
+    return CachePolicy(tuple(files), typed=any(not each.names for each in node.task.cache.files))
 
 
 def main_speaker(seat: Seat) -> Speaker:

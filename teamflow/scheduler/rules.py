@@ -55,14 +55,21 @@ def together(children: Sequence[Node]) -> Ending:
     if bad:
         first = min(bad, key=lambda child: BAD_ENDS.index(child.status))
         alike = sum(child.status is first.status for child in bad) - 1
-        more = f" (and {alike} more)" if alike else ""
-        return Ending(first.status, Signal.BROKEN, f"{first.id}{more}: {first.result.error}")
+        return Ending(first.status, Signal.BROKEN, _cause(first, alike))
     signal = _strongest(child for child in children if child.signal is not Signal.BROKEN)
     if children and not any(child.status is Status.COMPLETED for child in children):
-        return Ending(Status.SKIPPED, signal, f"{children[0].id}: {children[0].result.error}")
+        return Ending(Status.SKIPPED, signal, _cause(children[0]))
     # A refusal, or a failure that an `always` task overrode, reaches what needs the whole.
     signal = _strongest(child for child in children if not child.tolerated)
     return Ending(Status.COMPLETED, signal) if signal >= Signal.REFUSED else COMPLETED
+
+
+def _cause(child: Node, alike: int = 0) -> str:
+    error = child.result.error or ""
+    if alike:
+        return f"{child.id} (and {alike} more): {error}"
+    # An error that begins with the id of a task further in needs no more of the way there.
+    return error if child.children and error.startswith(child.id) else f"{child.id}: {error}"
 
 
 def tolerate(children: Sequence[Node], min_success: int | None) -> None:

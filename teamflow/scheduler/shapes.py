@@ -61,6 +61,10 @@ def gives_verdict(task: Task) -> bool:
     )
 
 
+def has_agent(task: Task) -> bool:
+    return any(isinstance(each.work, Agent) for each in walk(task))
+
+
 def last_tasks(tasks: Mapping[str, Task]) -> list[str]:
     """Those that nothing needs."""
     needed = {need for needs in sibling_needs(tasks).values() for need in needs}

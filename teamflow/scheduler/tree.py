@@ -272,13 +272,17 @@ class Tree:
         return None
 
     def _enter_worktree(self, node: Node) -> None:
-        key = without_rounds(node.id)
+        if shapes.has_agent(node.task):  # whose conversation goes on about the same files
+            key, keeper = without_rounds(node.id), node.keeper
+        else:  # commands must see what each round of a loop around them has changed
+            keeper = node.parent if node.parent and node.parent.kind == "repeat" else node
+            key = keeper.id
         if key not in self._worktrees:
             by_teammate = node.task.cwd is not None and "teammate" in node.task.cwd.names
             source = node.place.cwd or "." if by_teammate else rendering.cwd_of(node)
             self._worktrees[key] = Worktree(key, source, node.place.worktree)
         node.place = replace(node.place, worktree=self._worktrees[key], fresh=True)
-        node.clean_up(RemoveWorktree(key))
+        keeper.clean_up(RemoveWorktree(key))
 
 
 def _stamps(nodes: Iterable[Node]) -> list[str | None]:

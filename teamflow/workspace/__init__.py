@@ -4,13 +4,14 @@ Nothing here changes the user's index, branches or stash, and only `apply_patch`
 """
 
 from teamflow.workspace.bundles import bundle, unbundle
-from teamflow.workspace.digests import files_digest
+from teamflow.workspace.digests import NO_FILES, files_digest
 from teamflow.workspace.git import Repository, head, repository_root
 from teamflow.workspace.patches import apply_patch
 from teamflow.workspace.snapshots import snapshot
 from teamflow.workspace.worktrees import Worktree, remove_worktrees
 
 __all__ = [
+    "NO_FILES",
     "Repository",
     "Worktree",
     "apply_patch",

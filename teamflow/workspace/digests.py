@@ -20,6 +20,7 @@ from teamflow.workspace.patterns import matcher
 _Listing = dict[str, str | None]
 _WILDCARD = re.compile(r"[*?[]")
 _SETTLED_NS = 2_000_000_000  # the coarsest clock of a file system
+NO_FILES = hashlib.sha256().hexdigest()
 
 
 async def files_digest(cwd: Path, globs: Sequence[str] | None) -> str:

@@ -133,5 +133,5 @@ def _refusal(error: GitError) -> TeamflowError:
         if not line.startswith(("error: patch failed", "warning:"))
     ]
     return TeamflowError(
-        f"The patch no longer applies, so nothing was changed: {'; '.join(causes[:10])}"
+        f"The patch no longer applies, so nothing was changed: {'; '.join(causes[:10])}."
     )

@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import trio
@@ -46,6 +46,12 @@ class Worktree:
         """Every change since `base`, committed or not."""
         tree = await write_tree(self._repository, nested=True)
         return await make_patch(self._repository, self.base, tree)
+
+    async def based_on(self, base: str | None) -> Worktree:
+        """This worktree, for `reset` to take to another base, if git still has that."""
+        if base and base != self.base and await self._repository.resolve(base):
+            return replace(self, base=base)
+        return self
 
     async def reset(self, patch: str = "") -> None:
         """Go back to `base` with `patch` applied. Ignored files, such as a build's, stay."""

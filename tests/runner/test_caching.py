@@ -74,3 +74,31 @@ def test_mocked_masked_and_outdated_outputs_are_not_stored(repo, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "hunter2-hunter2")
     run(CACHED.replace("cat src/*", "echo $DEPLOY_TOKEN") % "true")
     assert not list((repo / ".teamflow").glob("cache/*.json"))
+
+
+def test_second_opinions_stay_apart(api):
+    answers = iter(["yes", "no", "maybe", "never"])
+    api.script = lambda request: next(answers)
+    tasks = "tasks: {poll: {for_each: range(%d), prompt: Ready, cache: {files: 'src/**'}}}"
+    team = chat(api, "ann") + "limits: {parallel: 1}\n"
+    assert run([team, tasks % 3]).output == ["yes", "no", "maybe"]
+    assert run([team, tasks % 4]).output == ["yes", "no", "maybe", "never"]
+    assert len(api.requests) == 4
+
+
+def test_a_task_that_changes_its_worktree_gives_its_patch_every_time():
+    recipe = "tasks: {gen: {run: %s, worktree: true, cache: {files: src/a}}}"
+    for _ in range(2):
+        assert "+one" in run(recipe % "cp src/a made")["gen"].patch
+    assert [run(recipe % "cat src/a")["gen"].cached for _ in range(2)] == [False, True]
+
+
+def test_a_pattern_that_matches_nothing_does_not_cache_for_ever(repo):
+    assert "`cache.files` matches no file" in run(CACHED % "{files: 'scr/**'}").told
+    repo.write("src/a", "two")
+    assert run().output == "two"
+
+
+def test_files_named_by_data_may_all_be_gone():
+    run("tasks: {read: {for_each: [deleted.py], run: echo, cache: {files: '{{ item }}'}}}")
+    assert run()["read[0]"].cached

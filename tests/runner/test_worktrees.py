@@ -150,3 +150,32 @@ def test_a_worktree_needs_git(tmp_path, monkeypatch):
     ran = run("tasks: {edit: {run: touch made, worktree: true}}")
     assert "`worktree` needs a git repository" in ran["edit"].error
     assert not (tmp_path / "made").exists()
+
+
+def test_a_command_in_a_worktree_of_its_own_sees_each_rounds_changes(repo):
+    ran = run("""
+        tasks:
+          fix:
+            repeat: {until: round == 2, max: 2}
+            tasks:
+              edit: {run: echo x >> work}
+              test: {run: cat work; touch litter, needs: edit, worktree: true}
+        """)
+    assert [ran[f"fix#{round}.test"].output for round in (1, 2)] == ["x", "x\nx"]
+
+
+def test_a_check_that_comes_first_does_not_move_kept_work_to_a_new_snapshot(repo):
+    run("""
+        tasks:
+          change:
+            worktree: true
+            tasks:
+              before: {uses: check, with: {that: 1 == 1}}
+              edit: {needs: before, run: echo new > README.md}
+              after: {uses: check, with: {that: tasks.edit.exit_code == 0}}
+          land: {uses: apply, with: {patch: "{{ tasks.change.patch }}"}}
+          last: {needs: land, run: test -e mended}
+        """)
+    repo.write("mended", "")
+    ran = resume()
+    assert (ran.status, ran.kept) == ("passed", {"change.edit", "land"})

@@ -66,6 +66,17 @@ def test_with_a_panel_min_success_is_for_each_item_and_every_item_must_complete(
     ]
 
 
+def test_a_panel_too_small_for_its_min_success_fails_before_it_starts(begin):
+    run = begin(TRIO + "tasks: {r: {panel: \"{{ ['ann'] }}\", prompt: x, min_success: 2}}")
+    assert (run["r"].error, run.started) == ("`min_success` is 2, but `panel` has only 1.", [])
+
+
+def test_a_failure_deep_inside_is_named_once(begin):
+    run = begin("tasks: {a: {for_each: [1], tasks: {b: {tasks: {c: {run: x}}}}}}")
+    run.fail("a[0].b.c")
+    assert run["a"].error == "a[0].b.c: boom"
+
+
 LOOP = """
     tasks:
       fix:
@@ -101,6 +112,20 @@ def test_a_loop_fails_at_its_max_and_keeps_its_patch(begin):
     run.succeed("a#2", patch="two")
     assert run["a"].error == "`output == 'ok'` was still false after 2 rounds."
     assert run["a"].patch == "two"
+
+
+def test_a_loop_whose_later_round_does_nothing_has_not_met_its_until(begin):
+    run = begin("""
+        tasks:
+          fix:
+            repeat: {until: tasks.test.output == 'ok', max: 3}
+            tasks: {edit: {run: x, optional: true}, test: {run: x, needs: edit}}
+        """)
+    run.succeed("fix#1.edit")
+    run.succeed("fix#1.test", "broken")
+    run.fail("fix#2.edit")
+    assert run.finish().status == "incomplete"
+    assert run["fix"].error.endswith("still false, and round 2 was skipped: fix#2.edit: boom")
 
 
 def test_an_until_that_is_not_boolean_names_the_cause(begin):
