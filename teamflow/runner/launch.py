@@ -205,8 +205,7 @@ def _remarks(
             "`ulimit -n` raises it."
         )
     if options.mocks:
-        strangers = options.mocks.strangers([*recipe.tasks, *recipe.teammates])
-        remarks += [f"The mock's '{key}' matches no task of the recipe." for key in strangers]
+        remarks += options.mocks.strangers(recipe)
     return remarks
 
 

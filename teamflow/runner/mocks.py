@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,20 @@ from typing import Any
 import trio
 
 from teamflow import shipped
-from teamflow.errors import TeamflowError
+from teamflow.errors import TeamflowError, suggest
 from teamflow.recipe.documents import read_document
+from teamflow.recipe.model import Agent, Child, Recipe, Task
 from teamflow.recipe.tasks import seconds
+from teamflow.recipe.templates import is_template
 from teamflow.recipe.values import as_text, listed
 from teamflow.results import Status, TaskResult
+from teamflow.scheduler import shapes
 from teamflow.scheduler.jobs import Product
 from teamflow.store.reader import StoredRun
 from teamflow.task_ids import without_rounds
 
 _INSTANCE = re.compile(r"\[[^\]]*\]")
+_SUFFIXES = {"for_each": ["[0]"], "repeat": ["#1"], "plan": [".plan#1", ".approval#1", ".work"]}
 _YES = ("yes", "y", "true", "approve", "approved")
 
 
@@ -89,14 +93,44 @@ class Mocks:
                 return Script(without_rounds(task), steps, played)
         return Script(task, (), Counter())
 
-    def strangers(self, names: Iterable[str]) -> list[str]:
-        """The keys that can't mean any task or teammate of these names."""
-        known = tuple(names)
-        return [
-            key
-            for key in self._keys
-            if not any(_pattern(re.split(r"[.\[#@~]", key)[0]).fullmatch(name) for name in known)
-        ]
+    def strangers(self, recipe: Recipe) -> Iterator[str]:
+        """A complaint for each key that can't match, since the task that it meant would run."""
+        leaves = {f"{teammate}@1" for teammate in recipe.teammates}  # woken by mail
+        groups: set[str] = set()
+        for id, task in _first_ids(recipe, recipe.tasks):
+            (groups if shapes.inner_tasks(task) else leaves).update(_names_of(_as_first(id)))
+        known = leaves | groups
+        for key in self._keys:
+            first = _as_first(key)
+            if first not in known and not any(map(_pattern(first).fullmatch, leaves)):
+                yield f"The mock's '{key}' matches no task. {suggest(key, known)}"
+
+
+def _first_ids(
+    recipe: Recipe, tasks: Mapping[str, Task], prefix: str = ""
+) -> Iterator[tuple[str, Task]]:
+    """The ids that a mock may be asked for, as they are for a first item and a first round."""
+    for name, task in tasks.items():
+        ids = [prefix + name]
+        for layer in shapes.layers(task)[:-1]:
+            suffixes = _SUFFIXES.get(layer) or [f"[{each}]" for each in _panel(recipe, task)]
+            ids = [id + suffix for id in ids for suffix in suffixes]
+        inside = task.work.recipe if isinstance(task.work, Child) else recipe
+        for id in ids:
+            yield id, task
+            yield from _first_ids(inside, shapes.inner_tasks(task), f"{id}.")
+
+
+def _panel(recipe: Recipe, task: Task) -> list[str]:
+    assert isinstance(task.work, Agent)
+    names = [teammate.source for teammate in task.work.teammates]
+    return list(recipe.teammates) if any(map(is_template, names)) else names
+
+
+def _as_first(id: str) -> str:
+    """Only the run knows how many items, rounds, attempts and wake-ups there will be."""
+    id = re.sub(r"\[\d+(?=[]*])", "[0", id)
+    return re.sub(r"~\d*", "", re.sub(r"([#@])\d+", r"\g<1>1", id))
 
 
 def _pattern(key: str) -> re.Pattern[str]:

@@ -62,9 +62,8 @@ async def run_test(path: Path) -> TestResult:
             test = read_document(path, _test_schema(recipe.inputs))
             mock = test.get("mock") or {}
             mocks = Mocks.read(path.parent / mock) if isinstance(mock, str) else Mocks(mock)
-            if strangers := mocks.strangers([*recipe.tasks, *recipe.teammates]):
-                hint = suggest(strangers[0], recipe.tasks)
-                raise TeamflowError(f"The mock's '{strangers[0]}' matches no task. {hint}")
+            if strangers := "\n".join(mocks.strangers(recipe)):
+                raise TeamflowError(strangers)
             options = Options(mocks=mocks, cache=False)
             stopped = await launch.start(
                 recipe, test.get("inputs") or {}, Store(Path(store)), options

@@ -1,7 +1,9 @@
 import pytest
 
+from teamflow.recipe.loading import load
+from teamflow.runner.catalog import catalog
 from teamflow.runner.mocks import Mocks, recording
-from tests.support.runs import chat, noted, resume, run
+from tests.support.runs import chat, noted, resume, run, write
 
 pytestmark = pytest.mark.usefixtures("repo")
 
@@ -19,6 +21,49 @@ def test_the_first_match_wins_and_only_the_star_is_special():
     assert (ran["review"].output, ran["real"].output) == (["other", "second", "other"], "real")
     assert "no step for 'forgotten'" in ran["forgotten"].error
     assert ran.result()["mocked"]
+
+
+NESTED = """
+    teammates: {ann: {}, bob: {}, cy: {}}
+    tasks:
+      review: {for_each: [a], panel: [ann, bob], prompt: Review it.}
+      build: {teammate: ann, plan_approval: bob, prompt: Build it.}
+      fix:
+        repeat: {until: round == 2, max: 2}
+        retries: 1
+        tasks: {edit: {run: x}, ship: {recipe: child.yaml}}
+"""
+
+
+def complaints(*keys):
+    write("tasks: {push: {run: x}}", "child.yaml")
+    mocks = Mocks({key: {"reply": "ok"} for key in keys})
+    return list(mocks.strangers(load(write(NESTED), catalog())))
+
+
+def test_a_key_may_name_any_instance_at_any_depth():
+    assert not complaints(
+        *("*", "*edit", "*.push", "fix", "fix#2", "fix.ship", "fix#2~2.edit", "fix#*.ship.push"),
+        *("review", "review[12][bob]", "review[*][ann]", "*[bob]", "review[1*", "cy@3"),
+        *("build.plan", "build.approval#2", "build.work"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("key", "meant"),
+    [
+        ("fix.edti", "fix.edit"),
+        ("edit", "fix.edit"),
+        ("fix.ship.psh", "fix.ship.push"),
+        ("fix[0].edit", "fix.edit"),
+        ("review[0][cy]", "review[0][bob]"),
+        ("review[ann]", "review[0][ann]"),
+        ("build", "build.work"),
+        ("fix.shi*p", "fix.ship"),
+    ],
+)
+def test_a_key_that_can_match_nothing_is_named_with_the_nearest(key, meant):
+    assert complaints(key) == [f"The mock's '{key}' matches no task. Did you mean '{meant}'?"]
 
 
 def test_steps_carry_on_through_retries_repairs_and_rounds():
