@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import time
 from collections.abc import Iterable
 
@@ -14,10 +13,10 @@ from teamflow.store.layout import team_name
 from teamflow.store.masking import Masker
 from teamflow.store.reader import StoredRun
 from teamflow.store.team_folder import TeamFolder, check_member
+from teamflow.task_ids import without_rounds
 from teamflow.teammates import LEAD, USER
 
 _PATIENCE = 60
-_ROUND = re.compile(r"#\d+")
 
 
 def team_of(run: StoredRun) -> TeamFolder:
@@ -126,4 +125,4 @@ def _names_for(task: TaskResult, run: StoredRun) -> set[str]:
     while task.parent in run.tasks and task.parent not in ids:
         task = run.tasks[task.parent]
         ids.add(task.id)
-    return ids | {_ROUND.sub("", id) for id in ids}
+    return ids | set(map(without_rounds, ids))
