@@ -97,6 +97,31 @@ def test_the_next_push_pays_only_for_the_shard_that_it_changes(review, model, re
     assert ["+LAST = 0" in request.prompt for request in model.requests] == [True] * 3
 
 
+def test_a_new_finding_elsewhere_does_not_have_a_shard_verified_again(review, model, repo):
+    assert review("--backend", "claude").code == 0
+    repo.write("a/table.py", "".join(f"RATE_{number} = {number}\n" for number in range(900)))
+    repo.commit()
+    worst = {"path": "a/table.py", "line": 1, "severity": "critical", "title": "Free", "body": "0"}
+    model.script = lambda request: (
+        answer(request) if teammate(request) == "verifier" else json.dumps({"findings": [worst]})
+    )
+    findings = review("--backend", "claude").json["findings"]
+    assert [(each["id"], each["path"], each["verified"]) for each in findings] == [
+        ("F1", "a/table.py", True),
+        ("F2", "cart.py", True),
+        ("F3", "cart.py", True),
+    ]
+    assert ["+RATE_0" in request.prompt for request in model.requests] == [True] * 4
+
+
+def test_the_schema_that_init_writes_is_not_paid_for(repo, teamflow):
+    teamflow("init", "review")
+    repo.write("../mock.yaml", "review: {reply: []}")
+    done = teamflow("run", "review.yaml", "--only", "diff", "--mock", "../mock.yaml", "--json")
+    files = done.json["tasks"]["diff"]["output"]["files"]
+    assert {each["path"]: each["omitted"] for each in files}["teamflow.schema.json"] == "excluded"
+
+
 def test_a_reviewer_that_is_down_is_a_gap(review, model, teamflow):
     model.script = lambda r: Refuse(400, "Go away") if teammate(r) == "logic" else answer(r)
     done = review()

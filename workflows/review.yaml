@@ -59,7 +59,10 @@ prompts:
 tasks:
   diff:
     uses: diff
-    with: {base: "{{ inputs.base }}", head: "{{ inputs.head }}"}
+    with:
+      base: "{{ inputs.base }}"
+      head: "{{ inputs.head }}"
+      exclude: [teamflow.schema.json]  # `teamflow init` writes it. Add your own generated files.
 
   review:
     for_each: tasks.diff.output.shards
@@ -89,7 +92,7 @@ tasks:
     teammate: verifier
     min_success: 1
     optional: true  # without a verdict, a finding is kept and marked unverified
-    cache: {files: "{{ item.files }}"}
+    cache: {files: "{{ item.files }}"}  # claims go by fingerprint, which no other shard can change
     timeout: 15m
     prompt: |
       Give a verdict on each of these claims about a change. Confirm one if you can trace the
@@ -97,7 +100,7 @@ tasks:
       was already so, is plainly intended, or is a matter of taste. Give the fact that settles it.
 
       {% for finding in tasks.merged.output if finding.path in item.files %}
-      <claim id="{{ finding.id }}" at="{{ finding.path }}:{{ finding.line }}">
+      <claim id="{{ finding.fingerprint }}" at="{{ finding.path }}:{{ finding.line }}">
       {{ finding.title }}
       {{ finding.body }}
       </claim>

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import accumulate, count, islice
 from typing import Any
 
-from teamflow.review.changes import printable
+from teamflow.review.changes import with_pictures
 from teamflow.review.findings import Finding, span
 from teamflow.review.hunks import Hunks
 
@@ -63,7 +63,7 @@ class Source:
         cut = [
             each if len(each) <= _EXCERPT_WIDTH else f"{each[:_EXCERPT_WIDTH]}…" for each in lines
         ]
-        return {"line": start, "text": printable("\n".join(cut))}
+        return {"line": start, "text": with_pictures("\n".join(cut))}
 
     def identity(self, first: int, last: int) -> str:
         """The first code in these lines, and how many lines just like it come before."""

@@ -99,11 +99,11 @@ async def read_patches(repository: Repository, base: str, tree: str) -> dict[byt
     for change in changes:
         # A file that became a link, or the reverse, is printed as a removal and an addition.
         part = next(parts) + (next(parts) if change.status == b"T" else b"")
-        patches[change.name] = printable(_INDEX_LINE.sub(b"", part).decode(errors="replace"))
+        patches[change.name] = with_pictures(_INDEX_LINE.sub(b"", part).decode(errors="replace"))
     return patches
 
 
-def printable(text: str) -> str:
+def with_pictures(text: str) -> str:
     """Puts a picture in place of each character that a terminal would obey."""
     return _CONTROL.sub(_picture, text)
 

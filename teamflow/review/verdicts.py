@@ -18,9 +18,11 @@ class Judged:
 
 def judge(findings: Sequence[Finding], verdicts: Any) -> Judged:
     """Only a finding that all its verdicts reject is dropped: a doubt mustn't hide a defect."""
+    # An id changes with every other finding's rank, so a prompt that is cached uses fingerprints.
+    id_of = {_id(each, "fingerprint"): _id(each) for each in findings}
     by_id = defaultdict(list)
     for verdict in _walk(verdicts):
-        by_id[_id(verdict)].append(verdict)
+        by_id[id_of.get(_id(verdict), _id(verdict))].append(verdict)
     ids = {_id(each) for each in findings}
     if by_id and len(ids) < len(findings):
         raise TeamflowError(
@@ -51,8 +53,8 @@ def failure(findings: Sequence[Finding], fail_on: str | None) -> str | None:
     return f"1 finding is {level}" if count == 1 else f"{count} findings are {level}"
 
 
-def _id(value: Mapping[str, Any]) -> str:
-    return str(value["id"]).strip().upper()
+def _id(value: Mapping[str, Any], field: str = "id") -> str:
+    return str(value[field]).strip().upper()
 
 
 def _walk(value: Any) -> Iterator[Mapping[str, Any]]:

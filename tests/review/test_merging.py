@@ -218,6 +218,16 @@ async def test_rejected_findings_are_dropped_and_unverified_ones_marked(repo, me
     assert result.verdict is None
 
 
+async def test_a_verdict_may_name_a_finding_by_its_fingerprint(repo, merged):
+    verdicts = [verdict(merged[0]["fingerprint"], False), verdict(merged[2]["fingerprint"], True)]
+    result = await act("report-findings", repo.path, findings=merged, verdicts=verdicts)
+    assert [(each["id"], each["verified"]) for each in result.output] == [
+        ("F2", False),
+        ("F3", True),
+    ]
+    assert result.details["unknown_ids"] == []
+
+
 async def test_one_confirmation_keeps_a_finding(repo, merged):
     verdicts = {"a": [verdict("F1", False)], "b": [verdict("F1", True)]}
     result = await act("report-findings", repo.path, findings=merged, verdicts=verdicts)
