@@ -23,7 +23,7 @@ def publish_command() -> None:
     """Post a run's review to its pull request."""
 
 
-@publish_command.command("github")
+@publish_command.command("github", short_help="Post it to a pull request on GitHub.")
 @run_argument
 @click.option("--repo", metavar="OWNER/NAME", help="Default: $GITHUB_REPOSITORY.")
 @click.option("--pr", type=click.IntRange(1), metavar="NUMBER", help="Default: the CI job's.")

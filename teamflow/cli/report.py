@@ -8,10 +8,16 @@ from teamflow import reports
 from teamflow.cli.options import json_option, open_run, run_argument, store_option
 from teamflow.cli.output import echo_data, write_file
 
+_BY_SUFFIX = {".html": "html", ".json": "json", ".sarif": "sarif", ".xml": "junit"}
+
 
 @click.command("report")
 @run_argument
-@click.option("--format", type=click.Choice(reports.FORMATS), help="Default: markdown.")
+@click.option(
+    "--format",
+    type=click.Choice(reports.FORMATS),
+    help="Default: by the suffix of --output, else markdown.",
+)
 @click.option(
     "-o",
     "--output",
@@ -26,7 +32,8 @@ def report_command(
     """Print a run's report: its findings, gaps and costs."""
     if as_json and format not in (None, "json"):
         raise click.UsageError(f"--json and --format {format} ask for different reports.")
-    text = reports.render(open_run(store, run), "json" if as_json else format or "markdown")
+    implied = "json" if as_json else _BY_SUFFIX.get(output.suffix.lower() if output else "")
+    text = reports.render(open_run(store, run), format or implied or "markdown")
     if output is None:
         echo_data(text)
     else:

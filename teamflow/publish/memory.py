@@ -79,8 +79,7 @@ def same_words(title: str, other: str) -> bool:
 def unreported(earlier: Iterable[Known], still: set[str], summary: Summary) -> list[Known]:
     """The earlier findings that this run lacks, marked gone if it really looked for them."""
     review = summary.review
-    looked = summary.finished and not summary.mocked and review is not None and review.reported
-    files = set(review.files if looked and review else ())
+    files = set(review.files if review and summary.complete and not summary.mocked else ())
     done = {_reporter(task) for task in summary.tasks if task.status is Status.COMPLETED}
     able = done - {_reporter(t) for t in summary.tasks if t.status is not Status.COMPLETED}
     missing = {known.fingerprint: known for known in earlier if known.fingerprint not in still}

@@ -29,11 +29,13 @@ def find_target(
         raise TeamflowError("Set GITHUB_TOKEN to a token that may write to pull requests.")
     repo = repo or env.get("GITHUB_REPOSITORY")
     if not repo or not re.fullmatch(r"[\w-]+/(?!\.\.?$)[\w.-]+", repo, re.ASCII):
-        raise TeamflowError("Name the repository with --repo OWNER/NAME.")
+        wrong = f", not '{repo}'" if repo else ""
+        raise TeamflowError(f"Name the repository with --repo OWNER/NAME{wrong}.")
     event = _event(env)
     number = number or _number(event)
     if not number:
-        raise TeamflowError("This job is not for a pull request. Name one with --pr NUMBER.")
+        why = "This job is not for a pull request. " if event else ""
+        raise TeamflowError(f"{why}Name the pull request with --pr NUMBER.")
     api = env.get("GITHUB_API_URL") or "https://api.github.com"
     if not re.match(r"https?://[^/\s]", api):
         raise TeamflowError(f"GITHUB_API_URL must start with https://, but is '{api}'.")

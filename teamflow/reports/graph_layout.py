@@ -175,9 +175,7 @@ class _Level:
 def _pack(row: list[_Spot], wanted: dict[_Spot, float]) -> None:
     """Put each spot as near to where it wants to be as the others allow (isotonic regression)."""
     row.sort(key=wanted.__getitem__)
-    runs: list[
-        tuple[float, int]
-    ] = []  # spots that touch: the sum of their shifts, and their number
+    runs: list[tuple[float, int]] = []  # spots that touch: the sum of their shifts, and how many
     edge = 0.0
     for spot in row:
         spot.x, edge = edge + spot.width / 2, edge + spot.width + _GAP

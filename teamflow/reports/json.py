@@ -20,7 +20,7 @@ def scope(summary: Summary) -> dict[str, Any] | None:
     if not (review := summary.review):
         return None
     return {
-        "complete": summary.finished and review.reported,
+        "complete": summary.complete,
         "base": review.base,
         "commit": review.commit,
         "files": review.files,

@@ -159,7 +159,7 @@ def explanation(finding: Finding, review: Review, *, short: bool, inline: bool =
             parts += ["Suggested fix:", block(_clipped(fix, short))]
     if finding.reason:
         parts.append(f"Verification: {phrase(finding.reason, 1000)}")
-    if credit := "; ".join(filter(None, [finding.category, review.credit(finding)])):
+    if credit := review.credit(finding):
         parts.append(f"<sub>{plain(credit)}</sub>")
     return "\n\n".join(filter(None, parts))
 

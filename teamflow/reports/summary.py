@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from teamflow.reports.findings import SEVERITIES, Finding
+from teamflow.reports.findings import Finding
 from teamflow.results import RunStatus, Status, TaskResult, Usage
+from teamflow.review.findings import SEVERITIES
 from teamflow.store.files import StoreError
 from teamflow.store.reader import StoredRun
 from teamflow.text import count, dollars
@@ -43,6 +44,7 @@ class Member:
 class Review:
     reported: bool  # whether a `report-findings` task gave its result
     findings: list[Finding]
+    records: list[dict[str, Any]]  # the same findings, as they are stored
     rejected: list[Finding]
     dropped: list[Finding]
     verification: bool
@@ -61,8 +63,10 @@ class Review:
         return f"{count(len(self.findings), 'finding')} ({parts})" if found else "no findings"
 
     def credit(self, finding: Finding) -> str:
-        """Who stands behind a finding."""
-        parts = [f"reported by {', '.join(finding.reporters)}" if finding.reporters else ""]
+        """A finding's kind, and who stands behind it."""
+        parts = [finding.category]
+        if finding.reporters:
+            parts.append(f"reported by {', '.join(finding.reporters)}")
         if finding.verified or self.verification:
             parts.append("confirmed" if finding.verified else "unverified")
         if not finding.anchored:
@@ -87,6 +91,11 @@ class Summary:
     @property
     def finished(self) -> bool:
         return self.status in (RunStatus.PASSED, RunStatus.FAILED)
+
+    @property
+    def complete(self) -> bool:
+        """Whether it is a review that was carried through, so that no finding means no defect."""
+        return self.finished and self.review is not None and self.review.reported
 
     @property
     def findings(self) -> list[Finding]:
@@ -114,12 +123,14 @@ class Summary:
         review = self.review
         if not review or not review.commit or not review.base:
             return ""
-        span = f"{review.base[:8]}..{review.commit[:8]}"
-        span += " and uncommitted changes" * review.uncommitted
+        base = review.base[:8]
         if not (changed := len(review.files) + len(review.omitted)):
-            return f"No file changed in {span}."
+            return f"No file has changed since {base}."
+        span = f"{base}..{review.commit[:8]}" + " and uncommitted changes" * review.uncommitted
+        if review.base == review.commit:
+            span = f"uncommitted changes to {base}"
         files = f"{len(review.files):,} of {count(changed, 'changed file')} in {span}"
-        if not (self.finished and review.reported):
+        if not self.complete:
             return f"Due for review, but not known to be reviewed: {files}."
         short = [
             member.name for member in self.members if member.undone and member.reported is not None
@@ -191,6 +202,7 @@ def _review(run: StoredRun) -> Review | None:
     review = Review(
         reported=bool(reports or run.outcome.findings),
         findings=[Finding.read(record) for record in stored],
+        records=stored,
         rejected=_findings_in(reports, "rejected"),
         dropped=_findings_in(merges, "dropped"),
         verification=salvage or any(task.details.get("verification") for task in reports),

@@ -52,7 +52,7 @@ def account(summary: Summary) -> list[str]:
 
 def _finding(finding: Finding, review: Review) -> Iterator[Line]:
     yield _SEVERITY[finding.severity], f"{finding.id} {finding.severity}: {finding.title}"
-    about = "; ".join(filter(None, [finding.category, review.credit(finding)]))
+    about = review.credit(finding)
     yield "", one_line(f"{finding.place}  ({about})" if about else finding.place, 600)
     for line in finding.listing():
         yield "" if line.startswith(">") else _DIM, f"  {line}"
@@ -73,9 +73,8 @@ def _member(member: Member) -> str:
     if member.usage.tokens or member.usage.cost_usd:
         parts.append(f"{member.usage.tokens:,} tokens, cost {cost(member.usage)}")
     backends = [name for name in member.backends if name != member.name]
-    return f"{member.name}{f' on {_some(backends)}' * bool(backends)}: " + "; ".join(
-        filter(None, parts)
-    )
+    who = f"{member.name} on {_some(backends)}" if backends else member.name
+    return f"{who}: {'; '.join(filter(None, parts))}"
 
 
 def _some(names: list[str]) -> str:

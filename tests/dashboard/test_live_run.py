@@ -22,8 +22,7 @@ def test_watch_a_run_open_a_transcript_approve_and_see_it_finish(page, teamflow,
     running = teamflow.start("run", "notes.yaml", "--mock", "mock.yaml", "--ui")
     address = next(found[0] for line in running.stderr if (found := re.search(r"http://\S+", line)))
 
-    page.goto(address.split("#")[0])
-    page.get_by_role("link", name="notes").click()
+    page.goto(address)
     expect(page.locator(".heading .badge")).to_have_text("running")
     page.locator(".box", has_text="draft").click()
     expect(page.get_by_role("region", name="Transcript")).to_contain_text(

@@ -8,9 +8,13 @@ import pytest
 from playwright.sync_api import expect
 
 from teamflow.results import Outcome, RunStatus, Status, TaskResult, Usage
+from teamflow.store.layout import RunFolder
 from teamflow.store.reader import StoredRun
 from teamflow.store.requests import team_of
 from teamflow.store.team_folder import Member
+from tests.support.github_change import DIVISION, INJECTION, change, verdict
+
+__all__ = ["change"]
 
 PAGES = ["Graph", "Tasks", "Timeline", "Findings", "Inboxes", "Cost", "Result"]
 MARKUP = "</script><!--<img src=x onerror=alert(1)>\"'><b>{{ script }}"
@@ -37,8 +41,8 @@ def finding(**fields):
 def show(request, page, ui, teamflow, tmp_path):
     def show(run):
         if request.param == "dashboard":
-            return page.goto(ui(run.header.id))
-        report = teamflow("report", run.header.id, "--format", "html")
+            return page.goto(ui(run.folder.path))
+        report = teamflow("report", run.folder.path, "--format", "html")
         (tmp_path / "report.html").write_text(report.out)
         return page.goto((tmp_path / "report.html").as_uri())
 
@@ -93,6 +97,29 @@ def test_findings_cost_and_timeline(page, show, start_run):
     tab(page, "Timeline")
     first, second = page.locator(".lane", has_text="ann").locator(".bar").all()
     assert first.bounding_box()["y"] < second.bounding_box()["y"]  # they ran at the same time
+
+
+def test_a_review_says_what_it_covered_and_what_it_left_out(page, show, change):
+    logic = [DIVISION, INJECTION, DIVISION | {"path": "README.md"}]
+    show(StoredRun(RunFolder(change.review(logic=logic, verdicts=[verdict("F1", False)]))))
+    tab(page, "Findings")
+    expect(page.locator(".finding")).to_contain_text(["Reported by logic · unverified"])
+    expect(page.locator(".section")).to_have_text(
+        [
+            re.compile(r"Reviewed 1 of 2 changed files.*Not reviewed \(binary\): logo.png"),
+            re.compile("Rejected by verificationSQL injection .* cart.py:6-7 · I traced it"),
+            re.compile("Dropped as outside the change.* README.md:2 · the file isn't changed"),
+        ]
+    )
+
+
+def test_an_unfinished_review_shows_its_findings_and_never_reads_as_clean(page, show, change):
+    show(StoredRun(RunFolder(change.review(logic=[DIVISION], verdicts=None))))
+    tab(page, "Findings")
+    expect(page.locator(".finding")).to_contain_text([re.compile("divides by zero.*unverified")])
+    show(StoredRun(RunFolder(change.review("--only", "diff"))))
+    tab(page, "Findings")
+    expect(page.locator(".nothing")).to_contain_text("The review is not complete")
 
 
 def test_a_transcript_streams_and_says_nothing_twice(page, ui, start_run):

@@ -41,6 +41,19 @@ def test_no_pull_request_is_guessed(tmp_path, event):
         target(tmp_path, event)
 
 
+@pytest.mark.parametrize(
+    ("repo", "said"),
+    [
+        ("acme/shop", "Name the pull request with --pr NUMBER."),
+        ("shop", "Name the repository with --repo OWNER/NAME, not 'shop'."),
+    ],
+)
+def test_a_slip_outside_ci_is_named(repo, said):
+    with pytest.raises(TeamflowError) as raised:
+        find_target({"GITHUB_TOKEN": "dummy-token"}, repo, None, None)
+    assert str(raised.value) == said
+
+
 def test_flags_win_and_the_token_is_never_shown(tmp_path):
     found = target(tmp_path, {"pull_request": {"number": 7}}, "acme/shop.js", 9)
     assert (found.repo, found.number, found.token) == ("acme/shop.js", 9, "dummy-token")

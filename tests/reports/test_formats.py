@@ -101,7 +101,16 @@ def test_a_clean_review_is_clean_everywhere(change):
 
 def test_an_empty_change_has_nothing_to_review(change):
     change.repo.git("switch", "--quiet", "main")
-    assert "passed: nothing to review" in report(change.review(), "markdown")
+    markdown = report(change.review(), "markdown")
+    assert "passed: nothing to review" in markdown
+    assert re.search(r"No file has changed since \w{8}\.", markdown)
+
+
+def test_work_that_is_all_uncommitted_is_no_range_of_commits(change):
+    change.repo.git("switch", "--quiet", "main")
+    change.repo.write("new.py", "x = 1\n")
+    markdown = report(change.review(), "markdown")
+    assert re.search(r"Reviewed 1 of 1 changed file in uncommitted changes to \w{8}\.", markdown)
 
 
 @pytest.mark.parametrize("ending", ["incomplete", "interrupted"])
@@ -224,6 +233,13 @@ def test_the_report_command(change, teamflow, tmp_path):
     assert teamflow("report", "--format", "gitlab", "-o", tmp_path / "new/q.json").out == ""
     assert len(json.loads((tmp_path / "new/q.json").read_text())) == 1
     assert teamflow("report", "--json", "--format", "sarif").code == 2
+
+
+def test_a_files_suffix_chooses_the_format(change, teamflow, tmp_path):
+    run = stored(change.review(logic=[DIVISION]))
+    for name, format in {"a.HTML": "html", "a.sarif": "sarif", "a.txt": "markdown"}.items():
+        teamflow("report", "-o", tmp_path / name)
+        assert (tmp_path / name).read_text() == reports.render(run, format)
 
 
 def test_an_unknown_format_is_refused(change):

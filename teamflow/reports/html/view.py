@@ -6,10 +6,13 @@ from collections import deque
 from dataclasses import asdict
 from typing import Any
 
+from teamflow.reports.findings import Finding
 from teamflow.reports.graph import Nodes, critical_path, nodes_of_run
 from teamflow.reports.graph_layout import lay_out
 from teamflow.reports.html.details import clipped, shown
 from teamflow.reports.html.spending import Unsettled
+from teamflow.reports.summary import summarise
+from teamflow.reports.terminal import account
 from teamflow.results import RunStatus, Status, TaskResult, Usage
 from teamflow.store.files import LineReader, StoreError
 from teamflow.store.inbox import Message
@@ -62,7 +65,7 @@ class RunView:
             "reasons": outcome.reasons,
             "gaps": outcome.gaps,
             "notices": run.notices[-_LATEST_MESSAGES:],
-            "findings": outcome.findings or self._findings_so_far(),
+            **self._review(damage),
             "order": list(run.tasks),
             "graph": self._drawn(nodes_of_run(run)),
             "feed": list(self._feed),
@@ -106,11 +109,22 @@ class RunView:
             name: value for name, value in figures.items() if value is not None
         }
 
-    def _findings_so_far(self) -> list[Any]:
-        if self.run.header.outcome:
-            return []
-        reports = [task for task in self.run.tasks.values() if task.uses == "report-findings"]
-        return [found for task in reports if isinstance(task.output, list) for found in task.output]
+    def _review(self, damage: list[str]) -> dict[str, Any]:
+        try:
+            summary = summarise(self.run)
+        except StoreError as error:
+            damage.append(str(error))
+            return {"findings": self.run.outcome.findings, "review": None}
+        if not (review := summary.review):
+            return {"findings": [], "review": None}
+        about = {
+            "complete": summary.complete,
+            "verification": review.verification,
+            "account": account(summary),
+            "rejected": [_in_brief(finding) for finding in review.rejected],
+            "dropped": [_in_brief(finding) for finding in review.dropped],
+        }
+        return {"findings": review.records, "review": about}
 
     def _drawn(self, nodes: Nodes) -> dict[str, Any] | None:
         if len(nodes) > _MOST_DRAWN:
@@ -144,6 +158,10 @@ class RunView:
                 damage.append(str(error))
             inboxes.append(inbox)
         return inboxes
+
+
+def _in_brief(finding: Finding) -> str:
+    return " · ".join(filter(None, [finding.title, finding.place, finding.reason]))
 
 
 def _message(message: Message) -> dict[str, Any]:

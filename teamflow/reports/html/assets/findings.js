@@ -1,16 +1,27 @@
 // Each finding beside its code.
 import { h } from "./dom.js";
 import { joined } from "./format.js";
-import { nothing } from "./parts.js";
+import { listed, nothing } from "./parts.js";
 import { state } from "./state.js";
 
 export function findingsPage() {
-  const { findings, status } = state.run;
-  if (findings.length) return h("div.page", findings.filter(Boolean).map(findingCard));
-  const finished = ["passed", "failed"].includes(status);
-  return finished
+  const { findings, review } = state.run;
+  return h(
+    "div.page",
+    findings.length ? findings.filter(Boolean).map(findingCard) : noFindings(review),
+    review && [
+      listed("What was reviewed", review.account),
+      listed("Rejected by verification", review.rejected),
+      listed("Dropped as outside the change", review.dropped),
+    ],
+  );
+}
+
+function noFindings(review) {
+  if (!review) return nothing("No review", "Findings come from a report-findings task.");
+  return review.complete
     ? nothing("No findings", "This run reported none.")
-    : nothing("No findings so far", "The run has not finished its work, so this is no verdict.");
+    : nothing("No findings so far", "The review is not complete, so this is no verdict.");
 }
 
 function findingCard(finding) {
@@ -35,7 +46,7 @@ function findingCard(finding) {
         "p.faint.small",
         joined(
           reporters.length && `Reported by ${reporters.join(", ")}`,
-          finding.verified === false && "unverified",
+          state.run.review?.verification && !finding.verified && "unverified",
         ),
       ),
     ),

@@ -20,8 +20,15 @@ export const mark = (status) =>
   h("span.mark", { "data-status": status, role: "img", "aria-label": status });
 export const badge = (status) => h("span.badge", { "data-status": status }, h("span.mark"), status);
 export const nothing = (title, hint) => h("div.nothing", h("strong", title), h("p", hint));
+export const section = (title, content) =>
+  h("section.card.section", { key: title }, h("h2", title), content);
 export const current = (yes) => yes && "true";
 export const worker = (task) => task.teammate ?? task.uses ?? task.kind.replace("_", " ");
+
+export function listed(title, lines) {
+  const paragraphs = lines.map((line) => h("p.text", line));
+  return lines.length > 0 && section(title, paragraphs);
+}
 
 export function elapsed(task) {
   const ticking = task.status === "running" && task.started && isLive();

@@ -1,11 +1,10 @@
 // What the run was given, and what it gave back.
 import { h } from "./dom.js";
-import { nothing } from "./parts.js";
+import { listed, nothing, section } from "./parts.js";
 import { state } from "./state.js";
 
 export function resultPage() {
   const { output, inputs, notices } = state.run;
-  const section = (title, content) => h("section.card.section", h("h2", title), content);
   return h(
     "div.page",
     output
@@ -19,10 +18,6 @@ export function resultPage() {
           inputs.map(([name, value]) => [h("dt", name), h("dd", h("pre", value))]),
         ),
       ),
-    notices.length > 0 &&
-      section(
-        "Notices",
-        notices.map((text) => h("p.text", text)),
-      ),
+    listed("Notices", notices),
   );
 }
