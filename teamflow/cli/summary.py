@@ -62,7 +62,7 @@ def _padded(column: tuple[str, ...]) -> list[str]:
 
 
 def _headline(run: StoredRun) -> str:
-    tally = Counter(task.status for task in _working_tasks(run))
+    tally = Counter(task.status for task in _standing_tasks(run))
     findings = run.outcome.findings
     parts = [
         _HEADLINES[run.status].format(one_line(run.header.name), duration(run.seconds)),
@@ -74,10 +74,9 @@ def _headline(run: StoredRun) -> str:
     return " · ".join(filter(None, parts))
 
 
-def _working_tasks(run: StoredRun) -> list[TaskResult]:
-    """Left out: a task that expanded, and a failure that a later round has tried again."""
-    parents = {task.parent for task in run.tasks.values()}
-    tasks = [task for task in run.tasks.values() if task.id not in parents]
+def _standing_tasks(run: StoredRun) -> list[TaskResult]:
+    """A failure that a later round has tried again is left out."""
+    tasks = run.working_tasks
     latest = {without_rounds(task.id): task for task in tasks}
     return [
         task
@@ -95,7 +94,7 @@ def _listed(label: str, texts: list[str]) -> list[str]:
 
 def _next_commands(run: StoredRun) -> list[str]:
     name, *store = _address(run)
-    tasks = _working_tasks(run)
+    tasks = _standing_tasks(run)
     commands = []
     for task in [task for task in tasks if task.status is Status.WAITING][:3]:
         options = ["--run", name, *store]

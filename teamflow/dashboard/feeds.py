@@ -95,8 +95,7 @@ def _summed_up(folder: RunFolder) -> dict[str, Any]:
         run = _Salvaged(folder)
     except StoreError as error:
         return {"id": folder.path.name, "name": "", "status": "damaged", "damage": [str(error)]}
-    parents = {task.parent for task in run.tasks.values()}
-    counts = Counter(task.status for task in run.tasks.values() if task.id not in parents)
+    counts = Counter(task.status for task in run.working_tasks)
     extras = {"counts": counts, "findings": len(run.outcome.findings), "damage": run.damage[:1]}
     unsettled = Unsettled()
     for event in LineReader(folder.events).read_new() if run.header.outcome is None else ():

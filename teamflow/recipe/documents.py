@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import gc
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from teamflow.collector import collector_paused
 from teamflow.errors import TeamflowError
 from teamflow.recipe.complaints import complaints
 from teamflow.recipe.nodes import Node, YamlError, compose, lines_of
@@ -34,18 +33,6 @@ def read_document(path: Path, schema: Schema) -> Any:
         data = document.checked((), linked(schema))
     document.raise_problems()
     return data
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A large file makes many objects and no garbage; looking for some would double the time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 def read_bytes(path: Path) -> bytes:

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from teamflow import shipped
+from teamflow.collector import collector_paused
 from teamflow.errors import TeamflowError
 from teamflow.recipe import rules
 from teamflow.recipe.arguments import check_arguments
-from teamflow.recipe.documents import Document, collector_paused
+from teamflow.recipe.documents import Document
 from teamflow.recipe.inputs import read_input
 from teamflow.recipe.model import Catalog, Limits, Recipe
 from teamflow.recipe.problems import Problem, RecipeError

@@ -155,8 +155,7 @@ def reading(folder: Path) -> Iterator[None]:
 
 def summarise(run: StoredRun) -> Summary:
     with reading(run.folder.path):
-        parents = {task.parent for task in run.tasks.values()}
-        tasks = [task for task in run.tasks.values() if task.id not in parents]
+        tasks = run.working_tasks
         review = _review(run)
         return Summary(
             id=str(run.header.id),

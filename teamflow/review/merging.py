@@ -1,14 +1,13 @@
 """From several reviewers' findings to one ranked list."""
 
-import gc
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from teamflow.collector import collector_paused
 from teamflow.review import sources
 from teamflow.review.anchors import Source, squash
 from teamflow.review.duplicates import group
@@ -37,7 +36,7 @@ async def merge(
     by_path, dropped = _sort_out(findings, paths, diff)
     patches = patches_by_path(diff["patch"]) if diff else {}
     merged = []
-    with _collector_paused():
+    with collector_paused():
         for path, theirs in by_path.items():
             source = Source(contents.get(path, b""), Hunks(patches.get(path, "")))
             merged += _merge_file(theirs, source, len(findings))
@@ -47,18 +46,6 @@ async def merge(
         sorted(dropped, key=repr),
         {f"F{n}": others for n, (_, others) in enumerate(merged, 1) if others},
     )
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Merging makes many small objects and no cycles, so collecting would only cost time."""
-    running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if running:
-            gc.enable()
 
 
 def _sort_out(

@@ -73,6 +73,12 @@ class StoredRun:
         """What could not be read."""
         return self._result_lines.damage + self._event_lines.damage + self._bad_records
 
+    @property
+    def working_tasks(self) -> list[TaskResult]:
+        """A task that expanded is left out: its instances count."""
+        parents = {task.parent for task in self.tasks.values()}
+        return [task for task in self.tasks.values() if task.id not in parents]
+
     def logs(self, task: str) -> LogReader:
         return LogReader(self.folder.logs(task))
 
