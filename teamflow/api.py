@@ -23,7 +23,8 @@ async def run_async(
 ) -> dict[str, Any]:
     """`run`, inside trio. Cancelling it stops the agents, and leaves a run that can be resumed."""
     loaded = load(Path(recipe), catalog())
-    stopped = await launch.start(loaded, inputs or {}, Store.locate(store), Options())
+    home = Store.locate(store and Path(store).expanduser())
+    stopped = await launch.start(loaded, inputs or {}, home, Options())
     return StoredRun(stopped.folder).result()
 
 

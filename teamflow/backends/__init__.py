@@ -12,7 +12,7 @@ from teamflow.backends.contract import (
 )
 from teamflow.errors import AgentError, Fault
 from teamflow.results import Usage
-from teamflow.teammates import BackendConfig, Capabilities
+from teamflow.teammates import BackendConfig, Capabilities, McpServer
 
 __all__ = [
     "Activity",
@@ -24,6 +24,7 @@ __all__ = [
     "Emit",
     "Exchange",
     "Fault",
+    "McpServer",
     "Readiness",
     "Session",
     "Spent",

@@ -52,7 +52,7 @@ class Acp:
             with peer.starting():
                 offer = await session.begin(brief.cwd.resolve(), brief.mcp, brief.resume)
                 events.model = get(_option(offer, "model"), str, "currentValue") or None
-                if model := brief.model or self._config.model:
+                if model := self._config.model:
                     offer |= await _choose(peer, events, offer, "model", model)
                     events.model = model
                 if brief.effort:

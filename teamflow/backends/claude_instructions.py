@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from teamflow.backends.agents_md import folders_down_to
+
 _NAMES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _IMPORT = re.compile(r"(?<!\S)@(\S*\w)")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
@@ -17,11 +19,10 @@ _IMPORT_DEPTH = 5
 
 def instructions(cwd: Path) -> str:
     """Those of the repository's root and of each folder from there down to `cwd`."""
-    cwd = cwd.resolve()
-    folders = [cwd, *cwd.parents]
-    root = next((folder for folder in folders if (folder / ".git").exists()), cwd)
+    folders = folders_down_to(cwd)
+    root = folders[0]
     texts: dict[Path, str] = {}
-    for folder in reversed(folders[: folders.index(root) + 1]):
+    for folder in folders:
         for path in _files_in(folder):
             _read(path, root, texts, _IMPORT_DEPTH)
     return "\n\n".join(

@@ -63,7 +63,7 @@ def _choices(config: BackendConfig, brief: Brief) -> list[str]:
             f"Claude Code has no effort '{brief.effort}'. {suggest(brief.effort, _EFFORTS)}"
         )
     chosen = {
-        "--model": brief.model or config.model,
+        "--model": config.model,
         "--effort": brief.effort,
         "--max-turns": brief.max_turns,
         "--resume": brief.resume,

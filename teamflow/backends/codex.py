@@ -95,7 +95,7 @@ class Codex:
         if login.get("requiresOpenaiAuth") and not account and not key:
             raise AgentError(f"Codex is not signed in. {_SIGN_IN}", Fault.SIGN_IN)
         provider = codex_settings.provider(config, account, key, env)
-        return codex_settings.thread(brief, brief.model or self._config.model, config, provider)
+        return codex_settings.thread(brief, self._config.model, config, provider)
 
 
 async def _open_thread(peer: jsonrpc.Peer, brief: Brief, settings: Json) -> Json:

@@ -51,7 +51,7 @@ class _Session:
         self._brief, self._emit = brief, emit
         self._argv = [*programs.command(config), *config.options.get("args", ())]
         self._env = programs.environment(config, brief) | {
-            "TEAMFLOW_MODEL": brief.model or config.model or "",
+            "TEAMFLOW_MODEL": config.model or "",
             "TEAMFLOW_ACCESS": brief.access,
         }
         self._history = deque(brief.history, maxlen=int(config.options.get("memory", _MEMORY)))

@@ -27,7 +27,6 @@ class Brief:
     scratch: Path
     role: str = ""
     env: Mapping[str, str] = field(default_factory=dict)  # over the backend's, over the process's
-    model: str | None = None  # over the backend's
     effort: str | None = None
     max_turns: int | None = None
     access: Access = "read"

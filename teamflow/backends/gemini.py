@@ -65,7 +65,7 @@ class Gemini:
         brief.scratch.mkdir(parents=True, exist_ok=True)
         events = GeminiEvents(brief, emit)
         env = self._environment(brief, events)
-        events.model = brief.model or self._config.model
+        events.model = self._config.model
         argv = self._command_line(brief, env, events)
         servers = {name: _started_in(brief.cwd, server) for name, server in brief.mcp.items()}
         with _starting_folder(brief) as start:
@@ -111,9 +111,7 @@ class Gemini:
             argv += ["--include-directories", str(brief.scratch / "gemini/included")]
         if not brief.project_config and brief.access != "full":
             argv += ["--allowed-mcp-server-names", ",".join(brief.mcp) or "none"]
-        if (
-            _sign_in_method(env) not in _BY_GOOGLE
-        ):  # recording would turn off the account's controls
+        if _sign_in_method(env) not in _BY_GOOGLE:  # it would turn off the account's controls
             argv += ["--record-responses", str(events.recording)]
         if brief.access == "full":
             argv += ["--approval-mode", "yolo"]

@@ -113,7 +113,7 @@ class OpenAI:
     async def open(self, brief: Brief, emit: Emit) -> AsyncIterator[Session]:
         endpoint = _Endpoint.of(self._config, brief)
         async with endpoint.client() as client:
-            yield _Session(endpoint, client, brief.model or self._config.model, brief, emit)
+            yield _Session(endpoint, client, self._config.model, brief, emit)
 
 
 class _SchemaRefused(AgentError):

@@ -13,6 +13,7 @@ from teamflow.backends.contract import Activity, Brief, Emit, Readiness
 from teamflow.errors import AgentError, Fault
 from teamflow.processes import ProcessError, ProgramMissing
 from teamflow.teammates import BackendConfig
+from teamflow.text import last_lines
 
 _STRINGS = {"type": "array", "items": {"type": "string"}}
 PROGRAM_KEYS: Mapping[str, Mapping[str, Any]] = {
@@ -20,7 +21,6 @@ PROGRAM_KEYS: Mapping[str, Mapping[str, Any]] = {
     "args": {**_STRINGS, "description": "Arguments to add after teamflow's own."},
 }
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
-_TAIL_LINES = 20
 
 
 def command(config: BackendConfig, *default: str) -> list[str]:
@@ -86,5 +86,5 @@ def relay(emit: Emit, kind: Literal["delta", "log"]) -> Callable[[bytes], None]:
 
 
 def exit_message(name: str, exit_code: int | None, output: str) -> str:
-    tail = "\n".join(output.strip().split("\n")[-_TAIL_LINES:])[-2000:]
+    tail = last_lines(output)
     return f"{name} exited with code {exit_code}" + (f": {tail}" if tail else ".")

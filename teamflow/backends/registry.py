@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 from teamflow.backends.contract import Backend
 from teamflow.errors import TeamflowError, suggest
-from teamflow.teammates import Capabilities
+from teamflow.teammates import BackendConfig, Capabilities
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -46,6 +46,10 @@ def _plug_ins() -> dict[str, "EntryPoint"]:
     from importlib.metadata import entry_points
 
     return {entry.name: entry for entry in entry_points(group="teamflow.backends")}
+
+
+def backend_for(config: BackendConfig) -> Backend:
+    return backend_class(config.type)(config)
 
 
 def backend_class(type_name: str) -> type[Backend]:

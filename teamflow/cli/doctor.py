@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from teamflow.cli.options import json_option
-from teamflow.cli.output import echo, echo_json
+from teamflow.cli.output import echo, echo_json, note
+from teamflow.errors import TeamflowError
 
 if TYPE_CHECKING:
     from teamflow.backends.contract import Readiness
@@ -29,7 +31,7 @@ def doctor_command(recipe: Path | None, as_json: bool) -> None:
             {"backend": name, "state": it.state, "detail": it.detail} for name, it in found.items()
         ]
         return echo_json(rows)
-    width = max(map(len, found))
+    width = max(map(len, found), default=0)
     for name, readiness in found.items():
         mark = "✓" if readiness.state == "ready" else "✗"
         echo(f"{mark} {name:{width}}  {readiness.state:10}  {readiness.detail}")
@@ -45,18 +47,24 @@ def _backends(path: Path | None) -> dict[str, BackendConfig]:
     if path:
         recipe = load(path, catalog())
         inputs = {name: spec.default for name, spec in recipe.inputs.items() if not spec.required}
-        backends |= bind_backends(recipe, {"inputs": inputs, "env": dict(os.environ)})
+        context = {"inputs": inputs, "env": dict(os.environ)}
+        for name, keys in recipe.backends.items():
+            try:
+                backends |= bind_backends(replace(recipe, backends={name: keys}), context)
+            except TeamflowError as error:  # it rests on an input or a variable that a run will get
+                backends.pop(name, None)
+                note(f"Not checked. {error}")
     return {name: config for name, config in backends.items() if config.type != "auto"}
 
 
 async def _check(backends: dict[str, BackendConfig]) -> dict[str, Readiness]:
     from teamflow import processes
-    from teamflow.backends.registry import backend_class
+    from teamflow.backends.registry import backend_for
 
     found = {}
 
     async def check(config: BackendConfig) -> None:
-        found[config.name] = await backend_class(config.type)(config).check(sign_in=True)
+        found[config.name] = await backend_for(config).check(sign_in=True)
 
     async with processes.supervised(), processes.nursery() as nursery:
         for config in backends.values():

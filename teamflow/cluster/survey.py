@@ -10,7 +10,7 @@ import trio
 
 from teamflow import processes
 from teamflow.backends.contract import Readiness
-from teamflow.backends.registry import backend_class
+from teamflow.backends.registry import backend_for
 from teamflow.cluster import work
 from teamflow.cluster.keys import Keys
 from teamflow.cluster.link import Link
@@ -65,7 +65,7 @@ class Survey:
                 return
             try:
                 if project_program(backend):
-                    found = await backend_class(backend.type)(backend).check(sign_in=False)
+                    found = await backend_for(backend).check(sign_in=False)
                 else:
                     found = await link.call(work.check, self._keys.withhold(backend), sign_in)
             except TeamflowError as error:

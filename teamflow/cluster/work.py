@@ -16,7 +16,7 @@ import trio
 
 from teamflow import processes
 from teamflow.backends.contract import Activity, Brief, Readiness, Session, Spent
-from teamflow.backends.registry import backend_class
+from teamflow.backends.registry import backend_for
 from teamflow.cluster.host import Host
 from teamflow.cluster.keys import fill_in
 from teamflow.errors import AgentError, Fault, TeamflowError
@@ -63,7 +63,7 @@ class _Relay:
 
 
 async def check(host: Host, backend: BackendConfig, sign_in: bool) -> Readiness:
-    found = await backend_class(backend.type)(fill_in(backend)).check(sign_in=sign_in)
+    found = await backend_for(fill_in(backend)).check(sign_in=sign_in)
     return replace(found, detail=host.masker.text(found.detail))
 
 
@@ -77,7 +77,7 @@ async def _start_agent(host: Host, channel: str, backend: BackendConfig, brief: 
     async def keep(task_status: trio.TaskStatus[None]) -> None:
         try:
             with agent.scope:
-                async with backend_class(backend.type)(backend).open(brief, relay.emit) as session:
+                async with backend_for(backend).open(brief, relay.emit) as session:
                     agent.session, host.agents[channel] = session, agent
                     task_status.started()
                     await agent.dismissed.wait()

@@ -10,11 +10,12 @@ from typing import Any
 import trio
 
 from teamflow.backends.contract import Activity, Brief, Emit, Exchange, Session, Spent
-from teamflow.backends.registry import CAPABILITIES, backend_class
+from teamflow.backends.registry import CAPABILITIES, backend_for
 from teamflow.errors import AgentError, Fault, TeamflowError
 from teamflow.store.files import StoreError, make_folder
 from teamflow.store.turns import Turn, TurnFile
 from teamflow.teammates import BackendConfig
+from teamflow.text import count
 
 Opener = Callable[[BackendConfig, Brief, Emit], AbstractAsyncContextManager[Session]]
 
@@ -34,7 +35,7 @@ def open_here(
     backend: BackendConfig, brief: Brief, emit: Emit
 ) -> AbstractAsyncContextManager[Session]:
     make_folder(brief.scratch)
-    return backend_class(backend.type)(backend).open(brief, emit)
+    return backend_for(backend).open(brief, emit)
 
 
 @dataclass
@@ -144,8 +145,8 @@ class Conversation:
     async def _ask(self, opening: _Opening, prompt: str, schema: Mapping[str, Any] | None) -> str:
         session = await self._session(opening)
         if opening.needs_recap:
-            count = f"{len(self.turns)} stored turn{'s' * (len(self.turns) != 1)}"
-            text = f"The conversation is rebuilt on {opening.backend.name} from {count}."
+            turns = count(len(self.turns), "stored turn")
+            text = f"The conversation is rebuilt on {opening.backend.name} from {turns}."
             self._emit(Activity("notice", text))
             prompt = self._recap(opening.backend, len(prompt)) + prompt
         answer = await session.turn(prompt, schema)

@@ -9,7 +9,7 @@ from functools import cache
 from urllib.parse import urlsplit
 
 from teamflow.backends.contract import Readiness, Spent
-from teamflow.backends.registry import CAPABILITIES, backend_class
+from teamflow.backends.registry import CAPABILITIES, backend_for
 from teamflow.results import Usage
 from teamflow.teammates import BackendConfig, Route, Teammate
 from teamflow.text import dollars, duration
@@ -23,7 +23,7 @@ _UNSURVEYED = Readiness("ready")  # if it isn't, its first turn will say so
 
 
 async def check_here(backend: BackendConfig, *, sign_in: bool) -> Readiness:
-    return await backend_class(backend.type)(backend).check(sign_in=sign_in)
+    return await backend_for(backend).check(sign_in=sign_in)
 
 
 class Router:

@@ -3,15 +3,14 @@
 import socket
 import sys
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pytest
 
 from teamflow import processes
-from teamflow.backends import Activity, AgentError, BackendConfig, Brief, Spent, Usage
-from teamflow.backends.registry import backend_class
-from teamflow.teammates import McpServer
+from teamflow.backends import Activity, AgentError, BackendConfig, Brief, McpServer, Spent, Usage
+from teamflow.backends.registry import backend_for
 
 
 @dataclass
@@ -23,7 +22,7 @@ class Driver:
 
     @property
     def backend(self):
-        return backend_class(self.config.type)(self.config)
+        return backend_for(self.config)
 
     @property
     def usage(self):
@@ -33,10 +32,11 @@ class Driver:
         return [e.text for e in self.events if isinstance(e, Activity) and e.kind == kind]
 
     @asynccontextmanager
-    async def open(self, **brief):
+    async def open(self, model=None, **brief):
         self.scratch.mkdir(exist_ok=True)
         brief = Brief(**{"cwd": self.cwd, "scratch": self.scratch, **brief})
-        async with processes.supervised(), self.backend.open(brief, self.events.append) as session:
+        backend = backend_for(replace(self.config, model=model or self.config.model))
+        async with processes.supervised(), backend.open(brief, self.events.append) as session:
             yield session
 
     async def ask(self, prompt="Go", **brief):
