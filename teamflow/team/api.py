@@ -42,11 +42,11 @@ class Team:
     name: str
     tasks: Tasks
 
-    def __init__(self, _folder: TeamFolder, _nursery: trio.Nursery, _wakeups: int) -> None:
+    def __init__(self, _folder: TeamFolder, _nursery: trio.Nursery, _wakeups: Allowance) -> None:
         self._masker = Masker(os.environ)
         self._folder = TeamFolder(_folder.root, _folder.name, self._masker)
         self.name, self.tasks = _folder.name, Tasks(self._folder, self._masker)
-        self._nursery, self._wakeups = _nursery, Allowance(_wakeups)
+        self._nursery, self._wakeups = _nursery, _wakeups
         self._tools, self._router = ToolServer(_nursery), Router()
         self._workers: dict[str, Worker] = {}
         self._roles: dict[str, str] = {}
@@ -57,6 +57,7 @@ class Team:
         cls, name: str, *, store: StorePath = None, wakeups: int = 20
     ) -> AbstractAsyncContextManager[Team]:
         """A new team. Mail may wake each teammate `wakeups` times between your own messages."""
+        allowance = Allowance(wakeups)
         if team_name(name) != name:
             raise TeamflowError(f"A team's name is ASCII letters, digits, _ and -, not '{name}'.")
         if name in cls.list(store=store):
@@ -64,14 +65,14 @@ class Team:
         if not (home := _store(store)).path.exists():
             home.prepare()
         (folder := TeamFolder(home.path, name)).add_members([])
-        return cls._driving(folder, wakeups)
+        return cls._driving(folder, allowance)
 
     @classmethod
     def open(
         cls, name: str, *, store: StorePath = None, wakeups: int = 20
     ) -> AbstractAsyncContextManager[Team]:
         """An existing team. `store` may also be Claude Code's home, or a run's folder."""
-        return cls._driving(_find(name, store), wakeups)
+        return cls._driving(_find(name, store), Allowance(wakeups))
 
     @staticmethod
     def list(*, store: StorePath = None) -> builtins.list[str]:
@@ -114,6 +115,8 @@ class Team:
         keys of an entry of `backends`. `timeout` is in seconds, for each turn.
         """
         self._check_free(name)
+        if not isinstance(timeout, int | float) or not timeout > 0:
+            raise TeamflowError(f"`timeout` is a number of seconds above 0, not {timeout!r}.")
         turns = {"prompt": prompt, "model": model, "effort": effort, "max_turns": max_turns}
         place = {"cwd": cwd, "env": env, "project_config": project_config}
         rights = {"access": access, "allow": allow, "mcp": mcp, "can": can}
@@ -192,7 +195,7 @@ class Team:
 
     @classmethod
     @asynccontextmanager
-    async def _driving(cls, folder: TeamFolder, wakeups: int) -> AsyncIterator[Team]:
+    async def _driving(cls, folder: TeamFolder, wakeups: Allowance) -> AsyncIterator[Team]:
         async with nursery() as tasks:
             team = cls(folder, tasks, wakeups)
             tasks.start_soon(team._watch)

@@ -34,9 +34,9 @@ class Tasks:
         self._team, self._files, self._masker = team, TaskFiles(team), masker
 
     def create(self, subject: str, description: str = "", *, needs: Iterable[str] = ()) -> Task:
+        text = self._masker.data(_checked({"subject": subject, "description": description}))
         with self._files.editing():
             needed = _existing(needs, self._all())
-            text = self._masker.data({"subject": subject, "description": description})
             id = self._files.create({**text, "status": "pending", "blocks": [], "blockedBy": []})
             self._link(id, needed, ())
             self._settle([id])
@@ -68,7 +68,7 @@ class Tasks:
             if status is not None:
                 _check_move(id, status, [tasks[need] for need in needed])
             given = {"status": status, "subject": subject, "description": description}
-            fields = {name: value for name, value in given.items() if value is not None}
+            fields = _checked({name: value for name, value in given.items() if value is not None})
             self._files.change(id, lambda _: self._masker.data(fields))
             self._link(id, needed, task.needs)
             self._block(id, list(needed))
@@ -124,6 +124,16 @@ class Tasks:
 
     def _block(self, id: str, blockers: builtins.list[str]) -> None:
         self._files.change(id, lambda _: {"blockedBy": blockers})
+
+
+def _checked(fields: Card) -> Card:
+    """A file with anything else in it would make the whole list unreadable."""
+    for name, value in fields.items():
+        if not isinstance(value, str):
+            raise TeamflowError(f"A task's {name} is text, not {value!r}.")
+    if "subject" in fields and not fields["subject"].strip():
+        raise TeamflowError("A task's subject can't be empty.")
+    return fields
 
 
 def _with(ids: list[str], id: str) -> list[str]:

@@ -49,6 +49,10 @@ class Allowance:
     limit: int
     used: dict[str, int] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.limit, int) or self.limit < 0:
+            raise TeamflowError(f"`wakeups` is a whole number, 0 or more, not {self.limit!r}.")
+
 
 class Worker:
     def __init__(

@@ -74,6 +74,8 @@ def test_a_teams_name_is_never_a_path(repo, name):
         ("ann", {"access": "wrote"}, "Did you mean 'write'"),
         ("ann", {"can": ["message"]}, "can't honour"),
         ("ann", {"can": ["delegate"]}, "recipe"),
+        ("ann", {"timeout": "30m"}, "number of seconds"),
+        ("ann", {"timeout": -1}, "number of seconds"),
         ("ann", {"cwd": "nowhere"}, "not a folder"),
         ("ann", {"backend": "claude"}, "claude is missing"),
         ("ann", {"backend": "auto"}, "has no backend"),
@@ -86,6 +88,19 @@ async def test_a_teammate_that_cannot_work_is_refused_and_the_team_goes_on(repo,
         assert team.members == []
         await team.spawn("ann", backend=ECHO, prompt="{{ role }}")
         assert await team.ask("ann", "hi") == "{{ role }}\n\nhi"
+
+
+async def test_a_bad_value_is_refused_before_anything_is_written(repo):
+    with pytest.raises(TeamflowError, match="`wakeups` is a whole number"):
+        Team.create("crew", wakeups=None)
+    async with Team.create("crew") as team:
+        task = team.tasks.create("Parse")
+        for subject, says in (5, "is text, not 5"), (" ", "can't be empty"):
+            with pytest.raises(TeamflowError, match=says):
+                team.tasks.create(subject)
+            with pytest.raises(TeamflowError, match=says):
+                team.tasks.update(task.id, subject=subject)
+        assert team.tasks.list() == [task]
 
 
 async def test_one_teammate_is_driven_by_one_program_at_a_time(repo):
