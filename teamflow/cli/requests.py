@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from teamflow.store.inbox import Message
     from teamflow.store.reader import StoredRun
 
+_NOT_SHOWN = ("type", "from", "timestamp", "fingerprint")  # of a protocol message's fields
+
 
 @click.command("approve")
 @click.argument("task")
@@ -150,5 +152,12 @@ def _as_data(message: Message) -> dict[str, Any]:
 def _as_text(message: Message) -> str:
     marks = [message.timestamp, *["urgent"] * message.urgent, *["unread"] * (not message.read)]
     # Indented, so that no line of the text can pass for another message's heading.
-    body = message.text.replace("\n", "\n  ")
+    body = _body(message).replace("\n", "\n  ")
     return f"From {message.sender} ({', '.join(marks)})\n  {body}"
+
+
+def _body(message: Message) -> str:
+    if (fields := message.protocol) is None:
+        return message.text
+    shown = [f"{name}: {value}" for name, value in fields.items() if name not in _NOT_SHOWN]
+    return "\n".join([f"[{fields['type']}]", *shown])

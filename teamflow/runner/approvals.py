@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import trio
 
-from teamflow.results import TaskResult
+from teamflow.results import Status, TaskResult
 from teamflow.scheduler.jobs import Product
 from teamflow.scheduler.messages import Answered
 from teamflow.teammates import LEAD, USER
@@ -35,15 +35,14 @@ class Approvals:
     def ask(self, task: TaskResult) -> None:
         run, mocks = self._run, self._run.options.mocks
         self._asked[task.id] = task
-        request = {"type": "plan_approval_request", "taskId": task.id, "planContent": task.question}
-        run.team.inbox(USER).note(LEAD, request)
+        self._note_request(task.id, LEAD, USER, task.question)
         if self._take_offer(task):
             return
         if mocks and mocks.covers(task.id):
             self._mocked += 1
             run.nursery.start_soon(self._play, task.id, mocks.script_for(task.id))
         elif run.options.yes:
-            run.send(Answered(task.id, True))
+            self._answer(task.id, True, "")
         elif self._asker:
             self._prompts[task.id] = scope = trio.CancelScope()
             run.nursery.start_soon(self._prompt, task, scope)
@@ -59,12 +58,36 @@ class Approvals:
 
     def ended(self, task: TaskResult) -> None:
         if task.kind != "approval":
-            return
+            return self._note_if_judgement(task)
         self._asked.pop(task.id, None)
         if prompt := self._prompts.pop(task.id, None):
             prompt.cancel()
         if task.output is not None:
             self._settle(task.id)
+        return None
+
+    def _note_if_judgement(self, task: TaskResult) -> None:
+        """A teammate's answer to a plan leaves the same messages as a person's."""
+        plan_id, _, number = task.id.rpartition(".approval#")
+        if not number.isdecimal() or task.kept or task.status is not Status.COMPLETED:
+            return
+        if plan := self._run.scheduler.task(f"{plan_id}.plan#{number}"):
+            planner, judge = str(plan.teammate), str(task.teammate)
+            self._note_request(task.id, planner, judge, plan.output)
+            approved, comment = task.output["approved"], task.output.get("comment", "")
+            self._note_response(task.id, judge, planner, approved, comment)
+
+    def _answer(self, task: str, approved: bool, comment: str) -> None:
+        self._note_response(task, USER, LEAD, approved, comment)
+        self._run.send(Answered(task, approved, comment))
+
+    def _note_request(self, task: str, sender: str, to: str, plan: str | None) -> None:
+        request = {"type": "plan_approval_request", "taskId": task, "planContent": plan}
+        self._run.team.inbox(to).note(sender, request)
+
+    def _note_response(self, task: str, sender: str, to: str, approved: bool, comment: str) -> None:
+        response = {"type": "plan_approval_response", "taskId": task, "approved": approved}
+        self._run.team.inbox(to).note(sender, response | {"feedback": comment})
 
     def _take_offer(self, task: TaskResult) -> bool:
         for answer, _ in self._offers.get(task.id, ()):
@@ -86,7 +109,7 @@ class Approvals:
             async with self._terminal:
                 answer = await self._asker(task) if self._asker else None
             if answer:
-                self._run.send(Answered(task.id, *answer))
+                self._answer(task.id, *answer)
             else:
                 self._asker = None
                 self._on_unattended()

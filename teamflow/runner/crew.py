@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from teamflow.runner.post import Post
     from teamflow.runner.run import Run
 
+_BUSY_AFTER = 0.02
+
 
 class Member:
     """One conversation, and the attempt that its events belong to."""
@@ -130,7 +132,7 @@ class Crew:
                 self._rewind(member.conversation, task)
             brief = await self._brief(member, speaker, effort.cwd, effort.job.env)
             member.described = speaker.backend, brief
-            self._note_state(name)
+            self._run.nursery.start_soon(self._note_busy, name)
             if turn.prompt and not turn.follows_up:
                 self._note(name, LEAD, "task_assignment", subject=task, assignedBy=LEAD)
             yield member
@@ -211,6 +213,12 @@ class Crew:
 
     def _note_state(self, name: str) -> None:
         self._run.team.write_state(name, self._state(name, "busy" if self._busy[name] else "idle"))
+
+    async def _note_busy(self, name: str) -> None:
+        """Only people read this, so the turn doesn't wait for it."""
+        await trio.sleep(_BUSY_AFTER)
+        if self._busy[name]:
+            self._note_state(name)
 
     def _note(self, to: str, sender: str, type: str, **fields: str) -> None:
         self._run.team.inbox(to).note(sender, {"type": type, **fields})

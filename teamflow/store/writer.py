@@ -49,11 +49,13 @@ class RunWriter:
     ) -> None:
         self.folder, self.header, self.masker = folder, header, masker
         self._listener = listener
+        self._added_is_synced = True
         with ExitStack() as files:
             self._results = files.enter_context(closing(Appender.of_lines(folder.results)))
             self._events = files.enter_context(closing(Appender.of_lines(folder.events)))
+            self._added = files.enter_context(closing(Appender.of_lines(folder.added)))
             self.board = Board(folder.path / "tasks" / team_name(header.name), masker)
-            self._write_header()  # which also syncs the folder's entry for the results
+            self._write_header()  # which also syncs the folder's entries for those files
             self._files = files.pop_all()
         self.event("run_started", run=header.id, name=header.name, sitting=header.sitting)
 
@@ -72,6 +74,7 @@ class RunWriter:
     def record(self, task: TaskResult) -> None:
         """Store a result. It is safe from a crash at once, and from a power cut after `sync`."""
         record = to_record(task, self.masker)
+        self._sync_added()  # no result may outlast its task
         self._results.append(to_line(record | {"sitting": self.header.sitting}, self.folder))
         if task.is_open:
             self.event("turn_stored", task=task.id)
@@ -83,9 +86,10 @@ class RunWriter:
         self._results.sync()
 
     def keep_added(self, addition: dict[str, Any]) -> None:
-        with closing(Appender.of_lines(self.folder.added)) as added:
-            added.append(encode(addition | {"prompt": self.masker.text(addition["prompt"])}))
-            added.sync()
+        self._added.append(encode(addition | {"prompt": self.masker.text(addition["prompt"])}))
+        self._added_is_synced = False
+        if not addition["wakeup"]:  # one that is lost comes back with its unread mail
+            self._sync_added()
 
     def log(self, task: str, attempt: int) -> AttemptLog:
         return AttemptLog(self.folder.logs(task), f"{self.header.sitting}-{attempt}", self.masker)
@@ -102,6 +106,11 @@ class RunWriter:
 
     def close(self) -> None:
         self._files.close()
+
+    def _sync_added(self) -> None:
+        if not self._added_is_synced:
+            self._added.sync()
+            self._added_is_synced = True
 
     def _write_header(self) -> None:
         given = self.header.inputs

@@ -70,12 +70,13 @@ def test_one_process_starts_early_stays_warm_and_comes_back_when_killed(model, r
 
 def test_a_resume_continues_a_conversation_and_from_rewinds_it(model):
     numbered(model, n3=lambda: Refuse(401, "not now"))
-    assert run(THREE % "claude").status == "incomplete"
+    ran = run(THREE % "claude")
+    assert (ran.status, len(model.requests)) == ("incomplete", 3), (ran, ran.told)
     ran = resume()
-    assert (ran.output, remembered(model.requests[-1])) == ("answer-4", [1, 2])
+    assert (ran.output, remembered(model.requests[-1])) == ("answer-4", [1, 2]), (ran, ran.told)
     assert "rebuilt" not in ran.told
     ran = resume(redo=["b"])
-    assert [remembered(request) for request in model.requests[4:]] == [[1], [1, 5]]
+    assert list(map(remembered, model.requests[4:])) == [[1], [1, 5]], (ran, ran.told)
     assert "rebuilt on claude from 1 stored turn" in ran.told
 
 

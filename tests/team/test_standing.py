@@ -163,6 +163,29 @@ def test_added_tasks_and_mail_survive_a_killed_runner(teamflow, repo, stay):
     assert [message.sender for message in inbox("user").unread()] == ["bob"]
 
 
+def test_an_answer_from_yes_is_on_record_too(teamflow, repo):
+    repo.write("r.yaml", "tasks: {gate: {ask: Go on}}")
+    assert teamflow("run", "r.yaml", "--yes").code == 0
+    (answer,) = inbox("team-lead").history()
+    said = {"type": "plan_approval_response", "taskId": "gate", "approved": True, "from": "user"}
+    assert said.items() <= answer.protocol.items()
+
+
+def test_a_wake_up_that_a_power_cut_loses_comes_back_with_its_mail(teamflow, repo, stay):
+    repo.write("hold", "")
+    runner = stay()
+    teamflow("send", "ann", "Why TOML?")
+    team = requests.team_of(latest())
+    eventually(lambda: (state := team.read_state("ann")) and state.status == "busy")
+    runner.kill()
+    teamflow.finish(runner)
+    latest().folder.added.write_text("")
+    (repo / "hold").unlink()
+    done = teamflow("resume", "--json")
+    assert (done.code, list(done.json["tasks"])) == (0, ["ann@1"]), done.err
+    assert ["Why TOML?" in answer.text for answer in inbox("user").unread()] == [True]
+
+
 def test_a_damaged_inbox_is_reported_and_kept_and_the_run_goes_on(teamflow, repo, stay):
     runner = stay()
     path = inbox("ann").path

@@ -198,6 +198,13 @@ def test_a_teammate_refuses_a_plan_and_approves_the_next(model, repo, run, vendo
     assert run(planned(vendor, "judge"))["output"] == "Built."
     assert [path.name for path in repo.path.glob("*.txt")] == ["late.txt"]
     assert "Plan B" in model.requests[-1].text
+    team = requests.team_of(latest())
+    asked = [(each.sender, each.protocol) for each in team.inbox("judge").history()]
+    plans = [(sender, sent["planContent"]) for sender, sent in asked if "planContent" in sent]
+    assert plans == [("ann", "Plan A"), ("ann", "Plan B")]
+    told = [(each.sender, each.protocol) for each in team.inbox("ann").history()]
+    answers = [(sender, sent["approved"]) for sender, sent in told if "approved" in sent]
+    assert answers == [("judge", False), ("judge", True)]
 
 
 @pytest.mark.parametrize("vendor", VENDORS)
@@ -207,6 +214,8 @@ def test_a_person_refuses_a_plan_before_a_resume_and_approves_the_next_live(
     model.script = planner(repo)
     run(planned(vendor, "human"), expect=4)
     assert "Plan A" in teamflow("status").out
+    shown = "[plan_approval_request]\n  taskId: build.approval#1\n  planContent: ann plans:"
+    assert shown in teamflow("inbox", "user").out
     assert teamflow("reject", "build", "--comment", "Be careful.").code == 0
     runner = teamflow.start("resume", "--stay", "--json")
     eventually(lambda: any("Plan B" in (task.question or "") for task in latest().tasks.values()))
