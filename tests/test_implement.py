@@ -77,6 +77,7 @@ APPROVED = {"reply": {"approved": True, "problems": []}}
     [
         ("exit 2", {}, "incomplete", "4 rounds"),
         ("pytset", {}, "incomplete", "pytset: command not found"),
+        ("", {}, "incomplete", "The input 'test' is empty"),
         ("true", {}, "failed", "No file was changed"),
         ("", {"build.test": WRITTEN, "confirm": {"reply": False}}, "failed", "refused"),
     ],

@@ -64,6 +64,7 @@ tasks:
         # A failure goes back to the developer. A command that can't be run stops the loop.
         ok_codes: [0, 1]
         run: |
+          [ -n "$TEST_COMMAND" ] || { echo "The input 'test' is empty."; exit 127; }
           bash -o pipefail -c "$TEST_COMMAND" 2>&1 | tail -n 200 && exit 0
           case $? in 126 | 127) exit 127 ;; *) exit 1 ;; esac
 

@@ -55,10 +55,19 @@ def parse_input(spec: Input, text: str) -> Any:
         if spec.type == "object" or text.lstrip().startswith(("[", "- ")):
             reason = error.problems[0].message
             raise TeamflowError(f"The input '{spec.name}' is not JSON or YAML: {reason}") from None
-        value = text if text.strip() else []
+        return conformed(spec, _lone_item(spec, text))
     if spec.type == "list" and not isinstance(value, list) and not text.lstrip().startswith("{"):
-        value = text
+        value = _lone_item(spec, text)
     return conformed(spec, value)
+
+
+def _lone_item(spec: Input, text: str) -> list[str]:
+    if "\n" in text.strip():
+        raise TeamflowError(
+            f"The input '{spec.name}' is a list, and this has several lines that are not one. "
+            "Start each item's line with `- `, or write JSON, with nothing around it."
+        )
+    return [text.strip("\r\n")] if text.strip() else []
 
 
 def conformed(spec: Input, value: Any) -> Any:

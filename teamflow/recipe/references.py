@@ -6,12 +6,13 @@ from typing import Any
 
 from teamflow.errors import TeamflowError, suggest
 from teamflow.recipe.inputs import schema_of
-from teamflow.recipe.model import Agent, Input, Shell, Task
+from teamflow.recipe.model import Input, Shell, Task
 from teamflow.recipe.reading import IN_RUN, Place, Reading, TaskId, Use
 from teamflow.recipe.schemas import Schema, type_of, type_words, types_of
-from teamflow.recipe.shapes import INTEGER, TEXT, Shapes, follow, record, spelled
+from teamflow.recipe.shapes import INTEGER, TEXT, Shapes, by_member, follow, record, spelled
 from teamflow.recipe.tasks import UNREADABLE, TaskReader
 from teamflow.recipe.templates import Chain, Template
+from teamflow.recipe.values import ESCAPE
 
 _STATUSES = ["completed", "failed", "skipped", "blocked", "cancelled"]
 _NUMBERS = {"integer", "number"}
@@ -32,8 +33,7 @@ _ONLY = {
     "run": "in tasks, 'defaults' and the recipe's 'output'",
 }
 _FIELD_ONLY = {
-    "exit_code": "a shell task",
-    "stderr": "a shell task",
+    **dict.fromkeys(_OF_COMMAND, "a shell task without 'for_each'"),
     "patch": "a task with `worktree: true`, or inside one,",
 }
 
@@ -104,7 +104,7 @@ class References:
         elif self._reader.find(name, place):
             hint = f"Did you mean tasks.{name}.output?"
         elif not (hint := suggest(name, place.names)).startswith("Did"):
-            hint += " To keep braces as they are, put them between {% raw %} and {% endraw %}."
+            hint += f" {ESCAPE}"
         return f"Unknown name '{name}'. {hint}"
 
     def _of_input(self, chain: Chain) -> Schema:
@@ -149,12 +149,12 @@ class References:
             "status": {"enum": _STATUSES},
             "error": {"type": ["string", "null"]},
         }
-        if isinstance(task.work, Shell):
-            fields |= {"exit_code": {}, "stderr": {}} if task.for_each else _OF_COMMAND
+        if isinstance(task.work, Shell) and not task.for_each:
+            fields |= _OF_COMMAND
         around = (self._reader.tasks[found[:length]] for length in range(1, len(found) + 1))
         if any(each.worktree for each in around):
-            expands = task.for_each or (isinstance(task.work, Agent) and task.work.panel)
-            fields["patch"] = {} if expands else TEXT
+            patch = by_member(task, TEXT)
+            fields["patch"] = {"type": "array", "items": patch} if task.for_each else patch
         return fields
 
     def _item(self, owner: TaskId) -> Schema:

@@ -36,7 +36,7 @@ class Shapes:
     def round(self, task: Task) -> Schema:
         """What `until` and `previous` see."""
         if id(task) not in self._known:
-            self._known[id(task)] = _by_member(task, self._answer(task))
+            self._known[id(task)] = by_member(task, self._answer(task))
         return self._known[id(task)]
 
     def _answer(self, task: Task) -> Schema:
@@ -61,7 +61,7 @@ class Shapes:
         return {}
 
 
-def _by_member(task: Task, shape: Schema) -> Schema:
+def by_member(task: Task, shape: Schema) -> Schema:
     if not (isinstance(task.work, Agent) and task.work.panel):
         return shape
     names = [teammate.source for teammate in task.work.teammates]

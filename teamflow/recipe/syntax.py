@@ -13,10 +13,9 @@ from jinja2.visitor import NodeTransformer
 from teamflow.errors import suggest
 from teamflow.recipe.functions import FILTERS, GLOBALS, METHODS
 from teamflow.recipe.templates import Chain, Mention
-from teamflow.recipe.values import NAME_CHARACTER, TemplateError, check_size
+from teamflow.recipe.values import ESCAPE, NAME_CHARACTER, TemplateError, check_size
 
 MAX_INCLUDES = 1000
-ESCAPE = "To keep braces as they are, put them between {% raw %} and {% endraw %}."
 
 _FIELD = re.compile(rf"\.{NAME_CHARACTER}+(?!(?<=-)[}}%]\}})")
 _UNSUPPORTED = (

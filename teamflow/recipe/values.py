@@ -8,6 +8,7 @@ from teamflow.errors import TeamflowError
 MAX_TEXT = 64 * 2**20
 # One character of a name: `_`, `-`, and the letters and digits of any script.
 NAME_CHARACTER = r"[A-Za-z0-9_\u00c0-\u1fff\u3040-\ud7ff-]"
+ESCAPE = "To keep braces as they are, put them between {% raw %} and {% endraw %}."
 
 # The way from the top of a document to one of its values.
 Where = tuple[str | int, ...]

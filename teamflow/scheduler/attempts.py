@@ -191,7 +191,8 @@ class Attempts:
         if product.patch is not None:
             worktree.base = product.base or worktree.base
             if product.patch != worktree.patch:
-                worktree.patch, worktree.changed = product.patch, True
+                worktree.patch = product.patch
+                worktree.changed |= product.patch != self._tree.earlier.patch_of(node.id)
                 worktree.revision += 1
         result.patch = worktree.patch
         result.memo = result.memo | {"base": worktree.base, "revision": worktree.revision}

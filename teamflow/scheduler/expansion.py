@@ -42,11 +42,15 @@ def for_each(tree: Tree, node: Node) -> Steps:
     instances = [tree.instance(node, f"[{index}]", item=item) for index, item in enumerate(items)]
     yield instances
     has_panel = isinstance(node.task.work, Agent) and node.task.work.panel
-    rules.tolerate(instances, None if has_panel else node.task.min_success)
+    least = None if has_panel else node.task.min_success
+    rules.tolerate(instances, least)
     done = [each.result for each in instances if each.status is Status.COMPLETED]
     ending = rules.together(instances)
     if ending.signal is Signal.SKIPPED:  # `when` passed over every item
         ending = Ending(Status.COMPLETED, Signal.DONE)
+    lost = any(each.signal is Signal.LOST for each in instances)  # to an `optional` task inside
+    if lost and ending.status not in rules.BAD_ENDS and len(done) < (least or 0):
+        ending = Ending.failed(f"`min_success` is {least}, and {len(done)} completed.")
     _gather(node, ending, [each.output for each in done], [each.patch for each in done])
     return ending
 

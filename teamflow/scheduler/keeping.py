@@ -59,6 +59,10 @@ class Earlier:
         stands = result.status is Status.COMPLETED or (settled and result.status is Status.FAILED)
         return result if stands else None
 
+    def patch_of(self, task: str) -> str | None:
+        result = self._results.get(task)
+        return result.patch if result else None
+
     def has_done(self, task: str) -> bool:
         """Whether a task, perhaps one that expands, completed and may well be kept."""
         return task in self._completed and not self.is_redone(task)

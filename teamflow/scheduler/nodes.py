@@ -82,7 +82,7 @@ class Worktree:
     patch: str = ""
     revision: int = 0  # counts the results that changed the patch
     users: int = 0
-    changed: bool = False  # in this sitting
+    changed: bool = False  # to a patch that no earlier sitting's results rest on
 
     def checkout(self) -> Checkout:
         outer = self.outer.checkout() if self.outer else None

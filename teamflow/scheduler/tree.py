@@ -11,6 +11,7 @@ from teamflow import graph
 from teamflow.errors import TeamflowError
 from teamflow.recipe.model import Action, Recipe, Task
 from teamflow.recipe.roster import bind_backends, bind_teammates
+from teamflow.recipe.rules import MAX_TASKS
 from teamflow.results import Status, TaskResult
 from teamflow.scheduler import expansion, planning, rendering, rules, shapes
 from teamflow.scheduler.keeping import Earlier, digest
@@ -29,8 +30,6 @@ from teamflow.scheduler.setting import Setting
 from teamflow.scheduler.timers import Timers
 from teamflow.task_ids import without_rounds
 from teamflow.text import duration
-
-MOST_TASKS = 100_000
 
 _EXPANSIONS: dict[str, Callable[[Tree, Node], Steps]] = {
     "for_each": expansion.for_each,
@@ -134,8 +133,8 @@ class Tree:
         return Node(result, task, place, layers, parent, priority=priority, length=length)
 
     def make_room(self, more: int) -> None:
-        if len(self.nodes) + self.promised + more > MOST_TASKS:
-            raise _NoRoom(f"The run would pass the limit of {MOST_TASKS:,} tasks.")
+        if len(self.nodes) + self.promised + more > MAX_TASKS:
+            raise _NoRoom(f"The run would pass the limit of {MAX_TASKS:,} tasks.")
 
     def add(self, nodes: list[Node]) -> None:
         for node in nodes:

@@ -42,6 +42,7 @@ def test_every_wrong_input_is_named_at_once(load):
         ("list", "- a\n- no\n", ["a", "no"]),
         ("list", "*.py", ["*.py"]),
         ("list", "3.10", ["3.10"]),
+        ("list", "a.py\n", ["a.py"]),
         ("list", "", []),
         ("list", '["\\ud83d\\ude00"]', ["😀"]),
         ("object", "{a: 1}", {"a": 1}),
@@ -61,6 +62,8 @@ def test_the_command_line_gives_typed_values(kind, text, expected):
         ("number", "1,5"),
         ("number", "nan"),
         ("list", "[a, b"),
+        ("list", "a.py\nb.py\n"),
+        ("list", "```json\n[1, 2]\n```"),
         ("object", "[1]"),
     ],
 )

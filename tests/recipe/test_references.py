@@ -9,6 +9,7 @@ x-score: &score
   $defs: {note: {type: object, properties: {text: {type: string}, more: {$ref: "#/$defs/note"}}}}
 tasks:
   text: {run: x}
+  each: {run: x, for_each: [1], worktree: true}
   json: {run: x, output: json}
   open: {run: x, output: {properties: {a: {}}, additionalProperties: true}}
   one: {prompt: x, teammate: a, output: *score, worktree: true}
@@ -31,6 +32,7 @@ def using(template, keys=""):
         "tasks.json.output.any[0].thing",
         "tasks.open.output.other",
         "tasks.one.patch",
+        "tasks.each.patch[0]",
         "tasks.one.output.notes[0].more.more.text",
         "tasks.many.output[inputs.n].b-c.score",
         "tasks.many.output.0.items()",
@@ -52,6 +54,7 @@ def test_mentioning_a_task_needs_it(load, mention):
         ("tasks.text.output.field", "`output: json`"),
         ("tasks.text.patch", "`worktree: true`"),
         ("tasks.one.exit_code", "Only a shell task"),
+        ("tasks.each.exit_code", "Only a shell task without 'for_each'"),
         ("tasks.one.score", "Did you mean tasks.one.output.score?"),
         ("tasks.one.output.scor | default(0)", "Did you mean 'score'?"),
         ("tasks.one.output.notes[0].more.txt", "Did you mean 'text'?"),
@@ -148,3 +151,8 @@ def test_cycles_and_dangling_needs(problem, tasks, expected):
 def test_a_long_chain_loads_in_any_order(load):
     lines = "".join(f"  t{n}: {{run: x, needs: t{n + 1}}}\n" for n in range(2000))
     assert load(f"tasks:\n{lines}  t2000: {{run: x}}").tasks["t0"].needs == ("t1",)
+
+
+def test_applying_the_patches_of_a_fan_out_as_one_is_refused(problem):
+    land = "  land: {uses: apply, with: {patch: '{{ tasks.each.patch }}'}}"
+    assert "'patch' takes text, but tasks.each.patch is a list" in problem(PRODUCERS + land)

@@ -19,6 +19,7 @@ WEIGHTED = {"strategy": "weighted", "votes": {"ann": "a", "bob": "b", "cy": "b"}
     [
         ({"votes": ["a", "a\n", "b"]}, "a", {"a": 2, "b": 1}),
         ({"votes": ["a", "a", "b", "c"]}, None, {"a": 2, "b": 1, "c": 1}),
+        ({"votes": [1.0, 1, 2]}, 1, {"1": 2, "2": 1}),
         ({"votes": []}, None, {}),
         ({"votes": [], "strategy": "unanimous"}, None, {}),
         ({"votes": ["a", "a", "b"], "strategy": "unanimous"}, None, {"a": 2, "b": 1}),

@@ -179,3 +179,19 @@ def test_a_check_that_comes_first_does_not_move_kept_work_to_a_new_snapshot(repo
     repo.write("mended", "")
     ran = resume()
     assert (ran.status, ran.kept) == ("passed", {"change.edit", "land"})
+
+
+def test_failing_again_with_the_same_changes_does_not_undo_the_work_that_followed(repo):
+    run("""
+        tasks:
+          change:
+            worktree: true
+            tasks:
+              draft: {run: echo draft > a}
+              lint: {needs: draft, optional: true, run: echo tidy > a; exit 1}
+              finish: {needs: [draft, lint], run: echo paid >> ~/notes; echo end >> a}
+          confirm: {needs: change, ask: Go on?}
+        """)
+    ran = resume(yes=True)
+    assert (ran.status, noted()) == ("passed", ["paid"])
+    assert "+tidy\n+end" in ran["change"].patch

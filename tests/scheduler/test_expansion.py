@@ -71,6 +71,14 @@ def test_a_panel_too_small_for_its_min_success_fails_before_it_starts(begin):
     assert (run["r"].error, run.started) == ("`min_success` is 2, but `panel` has only 1.", [])
 
 
+def test_an_item_lost_to_an_optional_failure_does_not_count_as_a_success(begin):
+    run = begin(
+        "tasks: {r: {for_each: [1, 2], min_success: 2, tasks: {a: {run: x, optional: true}}}}"
+    )
+    run.fail("r[0].a")
+    assert run.finish().reasons == ["r failed: `min_success` is 2, and 1 completed."]
+
+
 def test_a_failure_deep_inside_is_named_once(begin):
     run = begin("tasks: {a: {for_each: [1], tasks: {b: {tasks: {c: {run: x}}}}}}")
     run.fail("a[0].b.c")

@@ -13,8 +13,8 @@ async def vote(arguments: Mapping[str, Any], context: ActionContext) -> ActionRe
     choices: dict[str, Any] = {}
     tally: dict[str, Fraction] = {}
     for voter, ballot in votes.items():
-        choice = _choice(voter, ballot, arguments.get("field"))
-        name = as_text(_sorted(choice))
+        choice = _canonical(_choice(voter, ballot, arguments.get("field")))
+        name = as_text(choice)
         choices.setdefault(name, choice)
         tally[name] = tally.get(name, Fraction()) + weights[voter]
     ranked = sorted(tally, key=lambda name: -tally[name])
@@ -66,11 +66,13 @@ def _choice(voter: str, ballot: Any, field: str | None) -> Any:
     return ballot.strip() if isinstance(ballot, str) else ballot
 
 
-def _sorted(value: Any) -> Any:
-    """Equal choices must read the same, whatever the order of their fields."""
+def _canonical(value: Any) -> Any:
+    """Equal choices must read the same: 1 and 1.0, or the same fields in another order."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
     if isinstance(value, dict):
-        return {key: _sorted(value[key]) for key in sorted(value)}
-    return [_sorted(item) for item in value] if isinstance(value, list) else value
+        return {key: _canonical(value[key]) for key in sorted(value)}
+    return [_canonical(item) for item in value] if isinstance(value, list) else value
 
 
 def _number(value: Fraction) -> int | float:
