@@ -80,10 +80,19 @@ def resume(run: str | None, flags: Flags) -> int:
     inputs = _inputs(recipe, flags.inputs)
     if folder.path.parent.name == "runs":
         store = Store(folder.path.parent.parent)
-    strict = flags.strict or header.options.get("strict", False)
-    flags = replace(flags, strict=strict, backend=flags.backend or header.options.get("backend"))
     os.chdir(cwd)
-    return _sit(partial(launch.resume, recipe, inputs, store, folder), store, flags, files)
+    launcher = partial(launch.resume, recipe, inputs, store, folder)
+    return _sit(launcher, store, _inheriting(flags, header.options), files)
+
+
+def _inheriting(flags: Flags, earlier: dict[str, Any]) -> Flags:
+    mock = flags.mock or earlier.get("mock")
+    return replace(
+        flags,
+        strict=flags.strict or earlier.get("strict", False),
+        backend=flags.backend or earlier.get("backend"),
+        mock=Path(mock) if mock else None,
+    )
 
 
 def _sit(launcher: Launch, store: Store, flags: Flags, files: ending.Files) -> int:

@@ -122,7 +122,14 @@ async def _schedule(
     header.inputs, header.mocked = dict(setting.inputs), mocks is not None
     header.folder = str(folder.path)
     header.tasks = shapes.sibling_needs(recipe.tasks)
-    header.options = {"given": list(given), "backend": options.backend, "strict": options.strict}
+    # A run that began with real agents goes back to them unless it is told otherwise.
+    stays_mocked = header.sitting == 1 or header.options.get("mock")
+    header.options = {
+        "given": list(given),
+        "backend": options.backend,
+        "strict": options.strict,
+        "mock": str(mocks.path) if stays_mocked and mocks and mocks.path else None,
+    }
     return Scheduler(setting)
 
 

@@ -68,7 +68,8 @@ class Script:
 
 
 class Mocks:
-    def __init__(self, entries: Mapping[str, Any]) -> None:
+    def __init__(self, entries: Mapping[str, Any], path: Path | None = None) -> None:
+        self.path = path
         self._entries = [
             (_pattern(key), tuple(Step(**step) for step in listed(steps)), Counter[str]())
             for key, steps in entries.items()
@@ -77,7 +78,7 @@ class Mocks:
 
     @classmethod
     def read(cls, path: Path) -> Mocks:
-        return cls(read_document(path, shipped.schema("mock")))
+        return cls(read_document(path, shipped.schema("mock")), path)
 
     def covers(self, task: str) -> bool:
         return bool(self.script_for(task).steps)

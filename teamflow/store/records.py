@@ -43,6 +43,7 @@ class _Options:
     given: list[str]
     backend: str | None
     strict: bool
+    mock: str | None
 
 
 @dataclass

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support.runs import latest, noted, resume, run, write
+from tests.support.runs import chat, latest, noted, resume, run, write
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("repo")
@@ -114,3 +114,14 @@ def test_a_resume_from_elsewhere_has_the_runs_directory_inputs_and_strictness(te
     done = teamflow("resume", latest().folder.path, "--report", "json=out.json", cwd=elsewhere)
     assert (done.code, latest()["read"].output) == (3, "found")
     assert (elsewhere / "out.json").exists()
+
+
+@pytest.mark.parametrize(("began_mocked", "calls"), [(True, 0), (False, 1)])
+def test_a_resume_calls_a_model_unless_the_run_began_mocked(
+    teamflow, api, repo, began_mocked, calls
+):
+    tasks = "tasks: {gate: {ask: Go}, talk: {prompt: Hello, needs: gate}}"
+    mock = ["--mock", repo.write("mock.yaml", "talk: {reply: ok}")]
+    assert teamflow("run", write([chat(api, "ann"), tasks]), *mock * began_mocked).code == 4
+    assert teamflow("resume", *mock).code == 4
+    assert (teamflow("resume", "--yes").code, len(api.requests)) == (0, calls)
