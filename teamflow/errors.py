@@ -4,6 +4,9 @@ import errno
 from collections.abc import Iterable
 from enum import StrEnum
 
+# Seconds. A provider that asks for a longer wait is out of quota, whatever it calls it.
+LONGEST_WAIT = 300.0
+
 
 class TeamflowError(Exception):
     """Something that the user can put right. The message names the cause and the fix."""

@@ -2,9 +2,6 @@
 
 from teamflow.errors import Fault
 
-# A wait longer than this is a spent quota, whatever the provider calls it.
-LONGEST_WAIT = 300.0
-
 _BY_STATUS = {
     401: Fault.SIGN_IN,
     402: Fault.QUOTA,

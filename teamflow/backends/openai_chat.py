@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from teamflow.backends.contract import Spent
-from teamflow.backends.failures import LONGEST_WAIT, fault_of_status
+from teamflow.backends.failures import fault_of_status
 from teamflow.backends.fields import Json, get, parse_object
-from teamflow.errors import AgentError, Fault
+from teamflow.errors import LONGEST_WAIT, AgentError, Fault
 from teamflow.processes import LineSplitter
 from teamflow.results import Usage
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from teamflow.errors import Fault
+from teamflow.errors import LONGEST_WAIT, Fault
 from teamflow.scheduler.messages import Failed
 from teamflow.scheduler.nodes import Node, Seat
 from teamflow.scheduler.slots import Slots
@@ -12,7 +12,6 @@ from teamflow.scheduler.tree import Tree
 from teamflow.text import duration, one_line
 
 LONGEST_BACKOFF = 60.0
-LONGEST_WAIT = 300.0  # a provider that asks for more is as good as out of quota
 QUOTA_PAUSE = 900.0
 _FALLS_BACK = (Fault.PASSING, Fault.QUOTA, Fault.SIGN_IN, Fault.MISSING)
 
