@@ -23,7 +23,7 @@ async def run_async(
 ) -> dict[str, Any]:
     """`run`, inside trio. Cancelling it stops the agents, and leaves a run that can be resumed."""
     loaded = load(Path(recipe), catalog())
-    home = Store.locate(store and Path(store).expanduser())
+    home = Store.locate(store)
     stopped = await launch.start(loaded, inputs or {}, home, Options())
     return StoredRun(stopped.folder).result()
 

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from teamflow import processes
 from teamflow.backends.contract import Activity, Brief, Emit, Readiness
 from teamflow.errors import AgentError, Fault
+from teamflow.paths import typed_path
 from teamflow.processes import ProcessError, ProgramMissing
 from teamflow.teammates import BackendConfig
 from teamflow.text import last_lines
@@ -26,7 +27,7 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1")
 def command(config: BackendConfig, *default: str) -> list[str]:
     """The program and its first arguments. A relative path starts where teamflow was started."""
     program, *arguments = config.options.get("command") or default
-    if "/" in program and (path := Path(program).expanduser()).exists():
+    if "/" in program and (path := typed_path(program)).exists():
         program = str(path.absolute())
     return [program, *arguments]
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from teamflow.cli.output import echo_data, echo_json, echo_markup, note, note_markup, write_file
 from teamflow.cli.summary import summary
 from teamflow.errors import TeamflowError, suggest
+from teamflow.paths import typed_path
 from teamflow.results import RunStatus
 from teamflow.store.reader import StoredRun
 
@@ -34,9 +35,9 @@ def files_to_write(reports: Sequence[str], record: Path | None) -> Files:
             )
         if format not in FORMATS:
             raise TeamflowError(f"--report: unknown format '{format}'. {suggest(format, FORMATS)}")
-        if Path(path).is_dir():
+        if typed_path(path).is_dir():
             raise TeamflowError(f"--report: {path} is a folder. Name a file.")
-        files.append((Path(path).expanduser().absolute(), partial(render, format=format)))
+        files.append((typed_path(path).absolute(), partial(render, format=format)))
     return files
 
 

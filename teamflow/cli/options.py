@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+
+from teamflow.paths import typed_path
 
 if TYPE_CHECKING:
     from teamflow.store.reader import StoredRun
@@ -15,6 +19,16 @@ def _complete_run(context: click.Context, _: click.Parameter, start: str) -> lis
 
     runs = Store.locate(context.params.get("store")).runs()
     return [run.path.name for run in runs if run.path.name.startswith(start)]
+
+
+class FilePath(click.Path):
+    def __init__(self, *, resolve: bool = False) -> None:
+        super().__init__(dir_okay=False, resolve_path=resolve, path_type=Path)
+
+    def convert(
+        self, value: str | PathLike[str], param: click.Parameter | None, ctx: click.Context | None
+    ) -> str | bytes | PathLike[str]:
+        return super().convert(typed_path(value), param, ctx)
 
 
 store_option = click.option(

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from teamflow import reports
-from teamflow.cli.options import json_option, open_run, run_argument, store_option
+from teamflow.cli.options import FilePath, json_option, open_run, run_argument, store_option
 from teamflow.cli.output import echo_data, write_file
 
 _BY_SUFFIX = {".html": "html", ".json": "json", ".sarif": "sarif", ".xml": "junit"}
@@ -21,7 +21,7 @@ _BY_SUFFIX = {".html": "html", ".json": "json", ".sarif": "sarif", ".xml": "juni
 @click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FilePath(),
     help="Write it to this file, and not to stdout.",
 )
 @json_option

@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from teamflow.cli.options import json_option, run_argument, store_option
+from teamflow.cli.options import FilePath, json_option, run_argument, store_option
 
-_FILE = click.Path(dir_okay=False, resolve_path=True, path_type=Path)
+_FILE = FilePath(resolve=True)
 _OPTIONS = [
     click.option(
         "-i",

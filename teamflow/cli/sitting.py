@@ -20,6 +20,7 @@ from teamflow.cli.output import note
 from teamflow.cli.progress import View, progress
 from teamflow.cli.progress_lines import Event
 from teamflow.errors import TeamflowError
+from teamflow.paths import typed_path
 from teamflow.recipe.inputs import parse_input, unknown_input
 from teamflow.recipe.loading import load
 from teamflow.recipe.model import Recipe
@@ -186,7 +187,7 @@ def _text_of(name: str, value: str) -> str:
     if not value.startswith("@") or value.startswith("@@"):
         return value.removeprefix("@")
     try:
-        return Path(value[1:]).expanduser().read_text(encoding="utf-8-sig")
+        return typed_path(value[1:]).read_text(encoding="utf-8-sig")
     except OSError as error:
         hint = "For a value that starts with @, write @@."
         raise TeamflowError(

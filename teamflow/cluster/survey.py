@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 import trio
 
@@ -16,6 +15,7 @@ from teamflow.cluster.keys import Keys
 from teamflow.cluster.link import Link
 from teamflow.cluster.roster import Roster
 from teamflow.errors import TeamflowError
+from teamflow.paths import typed_path
 from teamflow.teammates import BackendConfig
 
 _Question = tuple[Link, str, bool]
@@ -24,7 +24,7 @@ _Question = tuple[Link, str, bool]
 def project_program(backend: BackendConfig) -> str | None:
     """A `command` such as ./agent.sh, which reaches a worker with the project's files."""
     program = str((backend.options.get("command") or [""])[0])
-    return program if "/" in program and not Path(program).expanduser().is_absolute() else None
+    return program if "/" in program and not typed_path(program).is_absolute() else None
 
 
 class Survey:

@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from teamflow.errors import TeamflowError
+from teamflow.paths import typed_path
 from teamflow.store.files import StoreError, make_folder, write_atomically, writing
 
 FORMAT = 1
@@ -102,7 +103,7 @@ class Store:
 
     @classmethod
     def locate(cls, path: str | os.PathLike[str] | None = None) -> Store:
-        return cls(Path(path or os.environ.get("TEAMFLOW_STORE") or ".teamflow").absolute())
+        return cls(typed_path(path or os.environ.get("TEAMFLOW_STORE") or ".teamflow").absolute())
 
     @property
     def cache(self) -> Path:

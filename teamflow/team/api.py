@@ -62,7 +62,7 @@ class Team:
             raise TeamflowError(f"A team's name is ASCII letters, digits, _ and -, not '{name}'.")
         if name in cls.list(store=store):
             raise TeamflowError(f"Team '{name}' exists. Use Team.open, or Team.delete it first.")
-        if not (home := _store(store)).path.exists():
+        if not (home := Store.locate(store)).path.exists():
             home.prepare()
         (folder := TeamFolder(home.path, name)).add_members([])
         return cls._driving(folder, allowance)
@@ -77,7 +77,7 @@ class Team:
     @staticmethod
     def list(*, store: StorePath = None) -> builtins.list[str]:
         """The names of the teams in the store."""
-        return [team.name for team in TeamFolder.all_in(_store(store).path)]
+        return [team.name for team in TeamFolder.all_in(Store.locate(store).path)]
 
     @staticmethod
     def delete(name: str, *, store: StorePath = None) -> None:
@@ -285,12 +285,8 @@ class _Desk:
         raise TeamflowError("Only a recipe's run can take added tasks.")
 
 
-def _store(path: StorePath) -> Store:
-    return Store.locate(path and Path(path).expanduser())
-
-
 def _find(name: str, store: StorePath) -> TeamFolder:
-    root = _store(store).path
+    root = Store.locate(store).path
     teams = {team.name: team for team in TeamFolder.all_in(root)}
     if name not in teams:
         raise TeamflowError(f"No team in {root} is named '{name}'. {suggest(name, teams)}")

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +21,22 @@ def test_the_result_goes_to_stdout_and_progress_to_stderr(teamflow, repo):
     assert (done.code, done.out) == (0, "@a=b\n")
     assert "say completed" in done.err
     assert repo.git("status", "--porcelain") == "?? recipe.yaml"
+
+
+def test_a_tilde_that_the_shell_left_alone_is_the_home_folder(teamflow, repo):
+    (Path.home() / "text").write_text("hi")
+    flags = ("--store=~/store", "--record=~/mock.yaml", "--report=json=~/a.json", "-itext=@~/text")
+    assert teamflow("run", write(ECHO), *flags).out == "hi\n"
+    assert teamflow("report", "--output=~/b.md", env={"TEAMFLOW_STORE": "~/store"}).code == 0
+    assert {"store", "mock.yaml", "a.json", "b.md"} <= {path.name for path in Path.home().iterdir()}
+    assert not (repo.path / "~").exists()
+
+
+def test_a_name_may_start_with_a_tilde(teamflow, repo):
+    repo.write("~draft.txt", "hi")
+    done = teamflow("run", write(ECHO), "-i", "text=@~draft.txt", "--report", "json=~out.json")
+    assert (done.code, done.out) == (0, "hi\n")
+    assert (repo.path / "~out.json").is_file()
 
 
 def test_the_json_result_is_the_same_from_run_and_status(teamflow):
