@@ -88,7 +88,7 @@ def terminal(*argv):
 
     tmux("new-session", "-d", "-x", str(COLUMNS), "-y", "24", *argv)
     try:
-        yield lambda: tmux("capture-pane", "-p", "-e")
+        yield lambda: tmux("capture-pane", "-p", "-e", "-J")  # -J: the address is wider than a line
     finally:
         tmux("kill-server")
 
