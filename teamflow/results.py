@@ -161,6 +161,7 @@ class TaskResult:
     verdict: str | None = None  # the "no" with which it fails the run, if it does
     gaps: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)  # what an action tells the reports
+    item: str | None = None  # the label of its item, if it is an instance of a `for_each`
     # A resume goes by these four: see `scheduler/resume.py`.
     fingerprint: str | None = None
     stamp: str | None = None

@@ -9,6 +9,7 @@ from typing import Any
 from teamflow.recipe import structure
 from teamflow.recipe.model import Action, TaskSpec
 from teamflow.results import TaskKind, TaskResult
+from teamflow.scheduler.item_labels import label_of
 from teamflow.scheduler.nodes import TaskContext, TaskNode
 
 
@@ -35,7 +36,9 @@ def new_node(
 def instance_of(parent: TaskNode, suffix: str, **variables: Any) -> TaskNode:
     """An item of a `for_each` or a member of a panel, whose templates see `variables` too."""
     context = replace(parent.context, variables={**parent.context.variables, **variables})
-    return next_layer_of(parent, suffix, context)
+    node = next_layer_of(parent, suffix, context)
+    node.result.item = label_of(variables.get("item"))
+    return node
 
 
 def next_layer_of(parent: TaskNode, suffix: str, context: TaskContext) -> TaskNode:

@@ -51,6 +51,7 @@ def keep_earlier_result(
         usage=current.usage,
         needs=current.needs,
         description=current.description,
+        item=current.item,
     )
     return earlier
 

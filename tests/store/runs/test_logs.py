@@ -31,3 +31,18 @@ def test_a_reader_gets_each_entry_once_in_the_order_of_attempts(tmp_path):
         log.write("stderr", b"bad \xff byte")
     assert read(reader) == [("2-1", "stderr", "bad \ufffd byte")]
     assert read(reader) == []
+
+
+def test_logs_are_read_in_the_order_of_their_writing_whenever_they_are_read(tmp_path):
+    written = [("prompt", "Go"), ("stdout", "é1\n"), ("stderr", "2\n"), ("stdout", "3\n")]
+    written += [("tool", "ls"), ("stderr", "4\n"), ("answer", "Done")]
+    follower, followed = LogReader(tmp_path), []
+    with closing(AttemptLog(lambda: tmp_path, "1-1", Masker())) as log:
+        for number, (kind, text) in enumerate(written):
+            if kind.startswith("std"):
+                log.write(kind, text.encode())
+            else:
+                log.note(kind, text)
+            if number % 3 == 0:
+                followed += read(follower)
+    assert followed == read(LogReader(tmp_path)) == [("1-1", *entry) for entry in written]
