@@ -157,7 +157,9 @@ class TaskResult:
     exit_code: int | None = None
     stderr: str | None = None
     patch: Any = None
-    question: str | None = None  # what an approval asked
+    question: str | None = None  # what it asked a person
+    expects: list[str] | str | None = None  # its choices, or "text"; None for a yes or a no
+    default: str | None = None  # the answer that it takes if the person gives none
     verdict: str | None = None  # the "no" with which it fails the run, if it does
     gaps: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)  # what an action tells the reports

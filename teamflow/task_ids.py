@@ -46,6 +46,15 @@ def declared_name(task: str) -> str:
     return _ITEM_OR_ROUND.sub("", task).rpartition(".")[2]
 
 
+def short_names(task: str) -> set[str]:
+    """All that a person may call a task: `a#2.b`, `a.b` and `b` for `a#2.b`."""
+    names = set()
+    for form in (task, without_rounds(task), without_items(without_rounds(task))):
+        parts = form.split(".")
+        names.update(".".join(parts[start:]) for start in range(len(parts)))
+    return names
+
+
 def is_within(task: str, ancestor: str) -> bool:
     """Whether `ancestor` is the id of this task or of one around it, with or without rounds."""
     return _starts_with_id(task, ancestor) or _starts_with_id(without_rounds(task), ancestor)

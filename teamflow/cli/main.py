@@ -38,6 +38,7 @@ _MODULES = {
     "ui": "ui",
     "approve": "control",
     "reject": "control",
+    "answer": "control",
     "send": "control",
     "inbox": "control",
     "add": "control",

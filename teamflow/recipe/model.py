@@ -95,9 +95,11 @@ class Action:
 
 @dataclass(frozen=True, slots=True)
 class Approval:
-    """The work of a task with `ask`: a person says yes or no."""
+    """The work of a task with `ask`: a person says yes or no, or gives the `answer` it takes."""
 
     question: Template
+    answer: Template | None = None  # renders to a list of choices, or to "text"
+    default: Template | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,12 +13,14 @@ import trio
 
 from teamflow import shipped
 from teamflow.errors import TeamflowError, suggest
+from teamflow.questions import Answer
 from teamflow.recipe import structure
 from teamflow.recipe.model import Agent, ChildRecipe, Recipe, TaskSpec
 from teamflow.recipe.read.tasks import seconds
 from teamflow.recipe.templates.template import is_template
 from teamflow.recipe.values import as_text, listed
 from teamflow.recipe.yaml.documents import read_document
+from teamflow.results import TaskResult
 from teamflow.scheduler.jobs import AttemptResult
 from teamflow.task_ids import first_of_its_kind, without_items, without_rounds
 
@@ -36,6 +38,7 @@ class MockStep:
     """One scripted answer or failure, with the keys that it has in a mock file."""
 
     reply: Any = None
+    answer: Any = None
     error: str | None = None
     delay: float | str = 0
     exit_code: int | None = None
@@ -47,12 +50,14 @@ class MockStep:
             return ""
         return as_text(self.reply)
 
-    @property
-    def decision(self) -> tuple[bool, str]:
-        """The step as an answer to an approval: whether it approves, and its comment."""
+    def answer_to(self, question: TaskResult) -> Answer:
+        """The step as a person's answer. The scheduler checks that it is one of the choices."""
+        text = self.text if self.answer is None else as_text(self.answer)
+        if question.expects is not None:
+            return Answer(value=text)
         if isinstance(self.reply, dict):
-            return self.reply.get("approved") is True, str(self.reply.get("comment") or "")
-        return self.text.strip().lower() in _WORDS_FOR_YES, self.error or ""
+            return Answer(self.reply.get("approved") is True, str(self.reply.get("comment") or ""))
+        return Answer(text.strip().lower() in _WORDS_FOR_YES, self.error or "")
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from teamflow.questions import Answer
 from teamflow.results import TaskResult
 from teamflow.runner.executor import RemoteExecutor
 from teamflow.runner.mocks import Mocks
 from teamflow.store.runs.events import RunEvent
 
-# Puts an approval to a person. It returns whether they approve and their comment, or None if they
-# have left.
-Asker = Callable[[TaskResult], Awaitable[tuple[bool, str] | None]]
+# Puts a question to a person. It returns None if they have left.
+Asker = Callable[[TaskResult], Awaitable[Answer | None]]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Getting an answer to an approval: from a request, a mock, `--yes` or the terminal."""
+"""Getting an answer to a question: from a request, a mock, `--yes` or the terminal."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 
 import trio
 
+from teamflow.questions import Answer
 from teamflow.results import TaskKind, TaskResult
 from teamflow.runner.context import RunContext
 from teamflow.runner.mocks import MockScript
@@ -27,7 +28,7 @@ class _OfferedAnswer:
 
 
 class QuestionAsker:
-    """Puts a run's approvals to whoever can answer them, and passes the answers to the scheduler.
+    """Puts a run's questions to whoever can answer them, and passes the answers to the scheduler.
 
     `wake_loop` is called when `may_be_answered` might have turned false, since a run whose
     questions nobody can answer must stop.
@@ -85,7 +86,7 @@ class QuestionAsker:
         approved = judgement.output["approved"]
         comment = judgement.output.get("comment", "")
         self._note_request(judgement.id, planner, judge, plan.output)
-        self._note_response(judgement.id, judge, planner, approved, comment)
+        self._note_response(judgement.id, judge, planner, Answer(approved, comment))
 
     def _put(self, task: TaskResult) -> None:
         """Put a question, perhaps in place of an earlier wording of it."""
@@ -98,22 +99,22 @@ class QuestionAsker:
         mocks = run.options.mocks
         if mocks and mocks.covers(task.id):
             self._mocks_playing += 1
-            run.nursery.start_soon(self._ask_mock, task.id, mocks.script_for(task.id))
-        elif run.options.yes:
-            self._answer(task.id, approved=True, comment="")
+            run.nursery.start_soon(self._ask_mock, task, mocks.script_for(task.id))
+        elif run.options.yes and (task.expects is None or task.default is not None):
+            self._answer(task.id, Answer(value=task.default))
         elif self._asker:
             scope = trio.CancelScope()
             self._prompts[task.id] = scope
             run.nursery.start_soon(self._ask_at_terminal, task, scope)
 
-    def _answer(self, task: str, approved: bool, comment: str) -> None:
+    def _answer(self, task: str, answer: Answer) -> None:
         """Take an answer that came in no request, and so has no message yet."""
-        self._note_response(task, USER, LEAD, approved, comment)
-        self._decide(task, approved, comment)
+        self._note_response(task, USER, LEAD, answer)
+        self._decide(task, answer)
 
-    def _decide(self, task: str, approved: bool, comment: str) -> None:
-        answered = QuestionAnswered(task, approved, comment)
-        if approved:
+    def _decide(self, task: str, answer: Answer) -> None:
+        answered = QuestionAnswered(task, answer)
+        if answer.approved:
             self._bases.approve(task, partial(self._run.send, answered))
         else:
             self._run.send(answered)
@@ -127,9 +128,7 @@ class QuestionAsker:
     def _take_offer(self, task: TaskResult) -> bool:
         """Decide a question by an answer that was offered for it. False if there is none."""
         if offer := self._offer_for(task):
-            approved = offer.request.get("approved") is True
-            comment = str(offer.request.get("feedback") or "")
-            self._decide(task.id, approved, comment)
+            self._decide(task.id, Answer.from_json(offer.request))
             return True
         if self._offers.get(task.id):
             self._run.tell("What was answered has changed since, so it is asked again.", task.id)
@@ -154,19 +153,17 @@ class QuestionAsker:
                 self._asker = None
                 self._wake_loop()
                 return
-            approved, comment = answer
-            self._answer(task.id, approved, comment)
+            self._answer(task.id, answer)
 
-    async def _ask_mock(self, task: str, script: MockScript) -> None:
+    async def _ask_mock(self, task: TaskResult, script: MockScript) -> None:
         step = await script.play(AttemptResult())
-        approved, comment = step.decision
         self._mocks_playing -= 1
-        self._run.send(QuestionAnswered(task, approved, comment, mocked=True))
+        self._run.send(QuestionAnswered(task.id, step.answer_to(task), mocked=True))
 
     def _note_request(self, task: str, sender: str, to: str, plan: str | None) -> None:
         request = {"type": "plan_approval_request", "taskId": task, "planContent": plan}
         self._run.team.inbox(to).record_only(sender, request)
 
-    def _note_response(self, task: str, sender: str, to: str, approved: bool, comment: str) -> None:
-        response = {"type": "plan_approval_response", "taskId": task, "approved": approved}
-        self._run.team.inbox(to).record_only(sender, response | {"feedback": comment})
+    def _note_response(self, task: str, sender: str, to: str, answer: Answer) -> None:
+        response = {"type": "plan_approval_response", "taskId": task}
+        self._run.team.inbox(to).record_only(sender, response | answer.to_json())

@@ -1,7 +1,11 @@
 """Tasks that wait for a person's answer."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from teamflow.errors import TeamflowError
 from teamflow.fingerprints import digest
+from teamflow.questions import Answer, understand
 from teamflow.recipe.schema.outputs import check_output
 from teamflow.results import Status
 from teamflow.scheduler import job_builder
@@ -24,6 +28,7 @@ class PendingApprovals:
     def __init__(self, tree: TaskTree) -> None:
         self._tree = tree
         self.waiting: dict[TaskNode, list[Timer]] = {}  # each with the timeouts that it has paused
+        self._work: dict[TaskNode, ApprovalWork] = {}
 
     def on_ready(self, node: TaskNode) -> None:
         kept = keep_earlier_result(self._tree, node)
@@ -38,43 +43,72 @@ class PendingApprovals:
         tree = self._tree
         job = job_builder.build_job(node)
         assert isinstance(job.work, ApprovalWork)
+        self._work[node] = job.work
         node.result.question = job.work.text
+        node.result.expects = _as_shown(job.work.expects)
+        node.result.default = job.work.default
         node.result.attempts = 1
         node.result.fingerprint = job.identity
         self.waiting[node] = node.enclosing_timeouts()
         for timer in self.waiting[node]:
             tree.timers.pause(timer)
         if job.timeout is not None:
-            unanswered = TaskEnding.failed(f"Nobody answered within {duration(job.timeout)}.")
-            node.timeout_timer = tree.timers.after(job.timeout, lambda: self.end(node, unanswered))
+            node.timeout_timer = tree.timers.after(job.timeout, lambda: self._time_out(node))
         tree.update(node, Status.WAITING)
         if tree.earlier.is_redone(node.id):
             tree.store_reopened(node)
         tree.instruct(AskQuestion(node.result.snapshot()))
+
+    def _time_out(self, node: TaskNode) -> None:
+        unanswered = f"Nobody answered within {duration(node.task.timeout or 0)}."
+        default = node.result.default
+        if default is None:
+            self.end(node, TaskEnding.failed(unanswered))
+            return
+        self._tree.tell(f"{unanswered} It takes its default, '{default}'.", node)
+        self.on_answered(QuestionAnswered(node.id, Answer(value=default)))
 
     def on_answered(self, event: QuestionAnswered) -> None:
         node = self._tree.nodes[event.task]
         if node not in self.waiting:  # it has timed out, or was answered in another way first
             return
         result = node.result
-        result.output = {"approved": event.approved, "comment": event.comment}
+        answer = event.answer
         result.mocked = event.mocked
         result.stamp = digest(result.id, self._tree.spec.execution)
-        if not event.approved:
-            result.verdict = f"refused: {event.comment}" if event.comment else "refused"
+        if not answer.approved:
+            result.verdict = f"refused: {answer.comment}" if answer.comment else "refused"
         try:
+            result.output = self._output_for(node, answer)
             check_output(result.output, node.task.output)
         except TeamflowError as error:
             self.end(node, TaskEnding.failed(str(error)))
         else:
             self.end(node, _ending_from_answer(node))
 
+    def _output_for(self, node: TaskNode, answer: Answer) -> Any:
+        """A choice keeps its type. Raises if it is none, as the answer of a mock may be."""
+        expects = self._work[node].expects
+        if expects is None:
+            return {"approved": answer.approved, "comment": answer.comment}
+        value = str(understand(node.result, answer.value or "").value)
+        if isinstance(expects, str):
+            return value
+        return expects[value]
+
     def end(self, node: TaskNode, ending: TaskEnding) -> None:
+        del self._work[node]
         for timer in self.waiting.pop(node):
             self._tree.timers.unpause(timer)
         if node.context.worktree:
             node.result.patch = node.context.worktree.patch
         self._tree.end(node, ending)
+
+
+def _as_shown(expects: Mapping[str, Any] | str | None) -> list[str] | str | None:
+    if isinstance(expects, Mapping):
+        return list(expects)
+    return expects
 
 
 def _ending_from_answer(node: TaskNode) -> TaskEnding:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from teamflow.errors import Fault
+from teamflow.questions import Answer
 from teamflow.results import RunStatus, Usage
 from teamflow.scheduler.jobs import AttemptResult
 
@@ -62,11 +63,10 @@ class AttemptStalled:
 
 @dataclass(frozen=True, slots=True)
 class QuestionAnswered:
-    """An approval has been given or refused."""
+    """A person, or a mock in their place, has answered a question."""
 
     task: str
-    approved: bool
-    comment: str = ""
+    answer: Answer
     mocked: bool = False
 
 

@@ -14,6 +14,7 @@ from teamflow.recipe.model import Action, Agent, Approval, Shell
 from teamflow.recipe.templates.template import Template
 from teamflow.results import TaskKind
 from teamflow.scheduler.bound_recipes import RoutedTeammate
+from teamflow.scheduler.choices import render_question
 from teamflow.scheduler.jobs import (
     ActionWork,
     AgentWork,
@@ -77,8 +78,8 @@ def _render_work(node: TaskNode, teammate: RoutedTeammate | None, variables: _Va
             return AgentWork(_conversation_for(node, teammate), prompt)
         case Action(uses, arguments):
             return ActionWork(uses, arguments.render(variables))
-        case Approval(question):
-            return ApprovalWork(question.text(variables))
+        case Approval() as approval:
+            return render_question(approval, variables)
         case _:
             return MockedGroup()
 
@@ -102,8 +103,10 @@ def _hashed_form(work: JobWork) -> Any:
             return "prompt", prompt, teammate_definition(conversation.teammate)
         case ActionWork(uses, arguments):
             return "uses", uses, arguments
-        case ApprovalWork(text):
+        case ApprovalWork(text, expects=None):
             return "ask", text
+        case ApprovalWork(text, expects, default):
+            return "ask", text, expects, default
         case MockedGroup():
             return "mocked"
 

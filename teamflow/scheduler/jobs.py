@@ -57,6 +57,9 @@ class ApprovalWork:
     """A question to put to a person."""
 
     text: str
+    # The choices by what is typed for each, or "text". None is a yes or a no.
+    expects: Mapping[str, Any] | str | None = None
+    default: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 import pytest
 
 from teamflow import shipped
+from teamflow.questions import Answer
 from teamflow.store.runs import requests
 from tests.support.runs import latest, noted, resume, run
 
@@ -137,7 +138,7 @@ def test_the_base_may_move_while_the_question_is_on_the_screen(repo):
         questions.append("The base has moved" in task.question)
         if len(questions) == 1:
             switch_to_a_branch_that_fails(repo)
-        return len(questions) == 1, ""
+        return Answer(len(questions) == 1)
 
     assert run(RECIPE % EDIT, asker=asker).status == "failed"
     assert (questions, repo.read("a.txt")) == ([False, True], LINES)

@@ -94,17 +94,17 @@ def test_missing_ok_codes_are_named_and_the_failure_is_not_repeated_by_each_grou
 def test_a_yes_after_a_no_says_how_to_be_asked_again(recipe, name, asking):
     def refusal():
         with pytest.raises(TeamflowError) as raised:
-            requests.answer(latest(), name, approved=True)
+            requests.answer(latest(), name, True)
         return str(raised.value)
 
     ran = run(recipe)
     command = f"teamflow resume {ran.header.id}"
     redo = f"run `{command} --from {shlex.quote(asking)}`."
-    requests.answer(ran, name, approved=False)
+    requests.answer(ran, name, False)
     assert refusal().endswith(f"let `{command}` take that answer, and then {redo}")
     assert resume().status == "failed"
     assert refusal() == f"'{asking}' has already been rejected. To be asked again, {redo}"
-    requests.answer(resume(redo=(asking,)), name, approved=True)
+    requests.answer(resume(redo=(asking,)), name, True)
     assert resume().status == "passed"
     assert refusal() == f"'{asking}' has already been approved."
 
@@ -112,7 +112,7 @@ def test_a_yes_after_a_no_says_how_to_be_asked_again(recipe, name, asking):
 def test_a_yes_that_was_taken_back_does_not_outlast_a_later_no():
     run("tasks: {ok: {ask: x}, ship: {needs: ok, run: echo shipped >> ~/notes}}", yes=True)
     assert resume(redo=("ok",)).status == "waiting"
-    requests.answer(resume(), "ok", approved=False)
+    requests.answer(resume(), "ok", False)
     assert (resume()["ship"].status, noted()) == ("skipped", ["shipped"])
 
 

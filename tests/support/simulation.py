@@ -4,6 +4,7 @@ import math
 
 from teamflow.catalog import catalog
 from teamflow.errors import Fault
+from teamflow.questions import Answer
 from teamflow.recipe.inputs import bind_inputs
 from teamflow.scheduler.events import (
     AddedTask,
@@ -73,7 +74,7 @@ class Simulation:
         self.send(AttemptFailed(task, "overloaded", fault, retry_after, outage=True, **fields))
 
     def answer(self, task, approved, comment=""):
-        self.send(QuestionAnswered(task, approved, comment))
+        self.send(QuestionAnswered(task, Answer(approved, comment)))
 
     def wait(self, seconds):
         self.now += seconds

@@ -1,4 +1,4 @@
-"""Commands that talk to a run from outside: `approve`, `reject`, `send`, `inbox`, `add`, `stop`."""
+"""Commands that talk to a run from outside: to answer it, mail it, add to it or stop it."""
 
 from __future__ import annotations
 
@@ -14,23 +14,56 @@ if TYPE_CHECKING:
 
 
 @click.command("approve")
-@click.argument("task")
+@click.argument("task", required=False)
 @click.option("--comment", help="Passed on with the answer.")
 @run_option
 @store_option
-def approve_command(task: str, comment: str | None, run: str | None, store: str | None) -> None:
-    """Say yes to the question or plan that TASK waits on."""
+def approve_command(
+    task: str | None, comment: str | None, run: str | None, store: str | None
+) -> None:
+    """Say yes to the question or plan that TASK waits on, or else to the only one."""
     _answer(open_run(store, run), task, comment, approved=True)
 
 
 @click.command("reject")
-@click.argument("task")
+@click.argument("task", required=False)
 @click.option("--comment", help="Why. A teammate whose plan is rejected gets it as feedback.")
 @run_option
 @store_option
-def reject_command(task: str, comment: str | None, run: str | None, store: str | None) -> None:
-    """Say no to the question or plan that TASK waits on."""
+def reject_command(
+    task: str | None, comment: str | None, run: str | None, store: str | None
+) -> None:
+    """Say no to the question or plan that TASK waits on, or else to the only one."""
     _answer(open_run(store, run), task, comment, approved=False)
+
+
+@click.command("answer")
+@click.argument("words", nargs=-1, required=True, metavar="[TASK] VALUE")
+@run_option
+@store_option
+def answer_command(words: tuple[str, ...], run: str | None, store: str | None) -> None:
+    """Give VALUE as the answer to the question that TASK waits on, or else to the only one."""
+    from teamflow.store.runs import requests
+
+    if len(words) > 2:
+        raise click.UsageError("An answer of several words needs quotes around it.")
+    stored = open_run(store, run)
+    task = words[0] if len(words) == 2 else None
+    if task is None:
+        _check_is_no_task(stored, words[0])
+    asking = requests.answer(stored, task, words[-1])
+    _confirm(stored, f"Answered {asking.id}.")
+
+
+def _check_is_no_task(run: StoredRun, value: str) -> None:
+    """A forgotten answer must not leave the task's name to be taken for it."""
+    from teamflow.store.runs.waiting_questions import waiting_questions
+    from teamflow.task_ids import short_names
+
+    for question in waiting_questions(run):
+        is_choice = isinstance(question.expects, list) and value in question.expects
+        if value in short_names(question.id) and not is_choice:
+            raise click.UsageError(f"'{value}' is the task. Give the answer after it.")
 
 
 @click.command("send")
@@ -125,7 +158,7 @@ def stop_command(run: str | None, force: bool, store: str | None) -> None:
         note(f"Run {stored.header.id} stops once the turns under way have finished.")
 
 
-def _answer(run: StoredRun, task: str, comment: str | None, *, approved: bool) -> None:
+def _answer(run: StoredRun, task: str | None, comment: str | None, *, approved: bool) -> None:
     from teamflow.store.runs import requests
 
     asking = requests.answer(run, task, approved, comment)

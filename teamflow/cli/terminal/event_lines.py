@@ -1,6 +1,7 @@
 """A run's events as lines for people to read."""
 
 from teamflow.cli.terminal.wording import describe_cause, describe_reuse, describe_usage, mark_of
+from teamflow.questions import worded
 from teamflow.results import Status, TaskKind, TaskResult
 from teamflow.store.runs.events import (
     ActivitySeen,
@@ -47,7 +48,7 @@ def _describe_task(task: TaskResult) -> str | None:
     if task.status is Status.PENDING:  # if it is to be tried again, a notice has said why
         return None
     if task.status is Status.WAITING:
-        return _with_hanging_indent(f"? {task.id} waits for an answer: {task.question or ''}")
+        return _with_hanging_indent(f"? {task.id} waits for an answer: {worded(task)}")
     if task.status is not Status.RUNNING:
         return _describe_end(task)
     if task.kind in _EXPANDING:

@@ -51,8 +51,12 @@ def _commands_to_answer(
     for task in _with_a_patch_needed_by(questions, run):
         commands.append(["logs", *address, "--task", task, "--patch"])
     for question in questions:
-        commands.append(_answer("approve", question.id, address))
-        commands.append(_answer("reject", question.id, address))
+        if question.expects is None:
+            commands.append(_answer("approve", [question.id], address))
+            commands.append(_answer("reject", [question.id], address))
+        else:
+            placeholder = "CHOICE" if isinstance(question.expects, list) else "TEXT"
+            commands.append(_answer("answer", [question.id, placeholder], address))
     return commands
 
 
@@ -67,10 +71,10 @@ def _with_a_patch_needed_by(questions: list[TaskResult], run: StoredRun) -> list
     return list(by_patch.values())[:_MOST_OFFERED]
 
 
-def _answer(verb: str, task: str, address: list[str]) -> _Command:
-    if task.startswith("-"):  # it would be taken for an option
-        return [verb, "--run", *address, "--", task]
-    return [verb, task, "--run", *address]
+def _answer(verb: str, arguments: list[str], address: list[str]) -> _Command:
+    if arguments[0].startswith("-"):  # it would be taken for an option
+        return [verb, "--run", *address, "--", *arguments]
+    return [verb, *arguments, "--run", *address]
 
 
 def _commands_to_go_on(

@@ -1,6 +1,7 @@
 """What `teamflow status` prints: a line for each task, and the questions that don't fit on one."""
 
 from teamflow.cli.terminal.wording import describe_cause, describe_reuse, describe_usage, mark_of
+from teamflow.questions import worded
 from teamflow.results import Status, TaskResult
 from teamflow.store.runs.reader import StoredRun
 from teamflow.text import duration, one_line, pluralise, printable
@@ -36,12 +37,13 @@ def long_questions(run: StoredRun) -> list[str]:
 def _has_long_question(task: TaskResult) -> bool:
     if task.status is not Status.WAITING or not task.question:
         return False
-    return "\n" in task.question.strip() or len(task.question) > _WIDEST_CELL // 2
+    question = worded(task).strip()
+    return "\n" in question or len(question) > _WIDEST_CELL // 2
 
 
 def _spelt_out(task: TaskResult) -> str:
     """The question is indented, so that no model's text can pass for a line of teamflow's."""
-    lines = (task.question or "").rstrip().split("\n")
+    lines = worded(task).rstrip().split("\n")
     shown = [f"    {line}" for line in lines[:_MOST_LINES_OF_A_QUESTION]]
     if left_out := len(lines) - len(shown):
         more = pluralise(left_out, "more line")

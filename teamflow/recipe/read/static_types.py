@@ -41,6 +41,10 @@ def record(fields: Mapping[str, Schema], hint: str = "") -> Schema:
 
 
 _APPROVAL = record({"approved": {"type": "boolean"}, "comment": {"type": ["string", "null"]}})
+_ANSWER = {
+    "type": ["string", "number", "boolean"],
+    "x-hint": "With `answer`, a question's output is the answer itself.",
+}
 
 
 class OutputTypes:
@@ -75,8 +79,10 @@ class OutputTypes:
             case Action(uses) if uses:
                 schema: Schema = self._catalog.actions[uses]["properties"].get("output", {})
                 return schema
-            case Approval():
+            case Approval(answer=None):
                 return _APPROVAL
+            case Approval():
+                return _ANSWER
             case Group(tasks):
                 return record({name: self.of_task(inner) for name, inner in tasks.items()})
             case ChildRecipe(recipe):

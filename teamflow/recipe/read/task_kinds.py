@@ -9,6 +9,7 @@ from teamflow.recipe.inputs import convert_input, schema_of, unknown_input
 from teamflow.recipe.model import Action, Agent, Approval, ChildRecipe, Recipe, Shell
 from teamflow.recipe.read.arguments import normalised, takes_list
 from teamflow.recipe.read.context import Keys, ReadContext, TemplateScope
+from teamflow.recipe.read.questions import read_question
 from teamflow.recipe.schema.refs import types_of
 from teamflow.recipe.templates.template import Template, is_template
 from teamflow.recipe.values import KeyPath, listed
@@ -105,7 +106,7 @@ class WorkReader:
             )
 
     def read_approval(self, keys: Keys, where: KeyPath, scope: TemplateScope) -> Approval:
-        return Approval(self._context.prompt(keys.get("ask"), (*where, "ask"), scope))
+        return read_question(self._context, keys, where, scope)
 
     def read_action(self, keys: Keys, where: KeyPath, scope: TemplateScope) -> Action | None:
         catalog = self._context.catalog

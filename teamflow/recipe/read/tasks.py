@@ -48,6 +48,8 @@ _GOES_ONLY_WITH = {
     "teammate": ("prompt",),
     "panel": ("prompt",),
     "plan_approval": ("prompt",),
+    "answer": ("ask",),
+    "default": ("ask",),
     "stdin": ("run",),
     "ok_codes": ("run",),
     "with": ("uses", "recipe"),

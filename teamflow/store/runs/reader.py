@@ -7,6 +7,7 @@ from collections import defaultdict
 from dataclasses import asdict, replace
 from typing import Any
 
+from teamflow.questions import worded
 from teamflow.results import Outcome, RunStatus, Status, TaskKind, TaskResult, Usage
 from teamflow.store.files import LineReader, StoreError
 from teamflow.store.runs.events import NoticeGiven, RunEvent, RunStarted, StoredEvents, TaskChanged
@@ -101,7 +102,7 @@ class StoredRun:
     def why(self, task: TaskResult) -> str | None:
         """Why a task has its status, unless it is simply running or completed."""
         if task.status is Status.WAITING:
-            return f"waits for an answer: {task.question}"
+            return f"waits for an answer: {worded(task)}"
         if task.status is not Status.PENDING or task.error:
             return task.error or task.verdict
         needs = [self.tasks[need] for need in task.needs if need in self.tasks]
@@ -234,4 +235,8 @@ def _as_printed(task: TaskResult, lazy: bool) -> dict[str, Any]:
         printed["patch"] = patch
     if task.question is not None:
         printed["question"] = task.question
+    if task.expects is not None:
+        printed["expects"] = task.expects
+    if task.default is not None:
+        printed["default"] = task.default
     return printed
