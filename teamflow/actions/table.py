@@ -8,6 +8,8 @@ from teamflow.recipe.model import ActionTraits
 ACTIONS = {
     "diff": ActionTraits(always_computed=True, later_fields=("commits", "rules", "others")),
     "pull-request": ActionTraits(always_computed=True),
+    # A resume keeps it. Otherwise a new comment would redo all the work that rests on the issue.
+    "issue": ActionTraits(),
     "merge-findings": ActionTraits(),
     "report-findings": ActionTraits(
         always_computed=True,

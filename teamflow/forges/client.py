@@ -64,11 +64,12 @@ class ForgeClient:
     def get(self, path: str) -> Any:
         return self._read_json(self._send_with_retries("GET", path))
 
-    def get_all(self, path: str) -> Iterator[dict[str, Any]]:
+    def get_all(self, path: str, **query: str) -> Iterator[dict[str, Any]]:
         """The items of a list, from all its pages."""
         # Pages are counted, and their links not followed, so the token goes to one address only.
         for page in count(1):
-            response = self._send_with_retries("GET", path, params={"per_page": 100, "page": page})
+            params = {**query, "per_page": 100, "page": page}
+            response = self._send_with_retries("GET", path, params=params)
             yield from self._read_json(response)
             if "next" not in response.links:
                 return

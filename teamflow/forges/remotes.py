@@ -8,15 +8,35 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from teamflow.errors import TeamflowError
+from teamflow.forges.kinds import GITHUB, GITLAB
 from teamflow.workspace import Repository
 
 _GITHUB_REFS = "refs/pull"
 _GITLAB_REFS = "refs/merge-requests"
 _REPOSITORY_VARIABLES = ("GITHUB_REPOSITORY", "CI_MERGE_REQUEST_PROJECT_ID", "CI_PROJECT_ID")
+_SSH_HOSTS = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
 _PATH = r"(?P<path>.+?)(?:\.git)?/*"
 _WEB_ADDRESS = re.compile(rf"(?P<scheme>https?)://(?:[^/]*@)?(?P<host>[^/]+)/{_PATH}")
 _SSH_ADDRESS = re.compile(rf"(?:ssh|git)://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d+)?/{_PATH}")
 _SCP_ADDRESS = re.compile(rf"(?:[^/]*@)?(?P<host>[^/:]+):(?!//)/?{_PATH}")
+
+
+@dataclass(frozen=True)
+class RemoteAddress:
+    """Where a remote's URL says that its repository is. It leaves out any user and password."""
+
+    site: str  # such as https://github.com, even if git reaches it over SSH
+    path: str  # OWNER/NAME
+
+    @staticmethod
+    def read(url: str) -> "RemoteAddress | None":
+        """It is None for a folder."""
+        for form in (_WEB_ADDRESS, _SSH_ADDRESS, _SCP_ADDRESS):
+            if found := form.fullmatch(url):
+                scheme = found.groupdict().get("scheme", "https")
+                host = found["host"].lower()
+                return RemoteAddress(f"{scheme}://{_SSH_HOSTS.get(host, host)}", found["path"])
+        return None
 
 
 @dataclass(frozen=True)
@@ -48,20 +68,15 @@ class RemotePullRequest:
         """`env`, with the variables that a CI job of this repository would have."""
         if names_a_repository(env):
             return dict(env)
-        url = await self.repository.line("config", f"remote.{self.remote}.url")
-        address = next(filter(None, _readings_of(url)), None)
+        address = await address_of(self.repository, self.remote)
         if address is None:  # The URL isn't shown, since it may hold a token.
             raise TeamflowError(
                 f"The address of the remote '{self.remote}' names no forge. Set GITHUB_REPOSITORY "
                 "to OWNER/NAME, or CI_PROJECT_ID to GROUP/NAME."
             )
-        site = f"{address.groupdict().get('scheme', 'https')}://{address['host']}"
-        if self.forge_refs == _GITLAB_REFS:
-            return {"CI_API_V4_URL": f"{site}/api/v4", **env, "CI_PROJECT_ID": address["path"]}
-        api_url = f"{site}/api/v3"
-        if address["host"] in ("github.com", "ssh.github.com"):
-            api_url = "https://api.github.com"
-        return {"GITHUB_API_URL": api_url, **env, "GITHUB_REPOSITORY": address["path"]}
+        kind = GITLAB if self.forge_refs == _GITLAB_REFS else GITHUB
+        api_url = kind.api_of(address.site)
+        return {kind.url_variable: api_url, **env, kind.repo_variable: address.path}
 
 
 def names_a_repository(env: Mapping[str, str]) -> bool:
@@ -69,11 +84,10 @@ def names_a_repository(env: Mapping[str, str]) -> bool:
 
 
 async def find_on_remote(repository: Repository, number: int) -> RemotePullRequest:
-    """The pull request with this number. In a fork's clone, it is `upstream` that has it."""
-    remotes = (await repository.line("remote")).split()
-    if not remotes:
+    """The pull request with this number."""
+    remote = await main_remote(repository)
+    if not remote:
         raise TeamflowError(f"This repository has no remote to fetch pull request {number} from.")
-    remote = next((name for name in ("upstream", "origin") if name in remotes), remotes[0])
     patterns = [f"{refs}/{number}/*" for refs in (_GITHUB_REFS, _GITLAB_REFS)]
     listed = (await repository.line("ls-remote", "--", remote, *patterns)).split()
     for refs in (_GITHUB_REFS, _GITLAB_REFS):
@@ -83,5 +97,11 @@ async def find_on_remote(repository: Repository, number: int) -> RemotePullReque
     raise TeamflowError(f"The remote '{remote}' has no pull request or merge request {number}.")
 
 
-def _readings_of(url: str) -> list[re.Match[str] | None]:
-    return [form.fullmatch(url) for form in (_WEB_ADDRESS, _SSH_ADDRESS, _SCP_ADDRESS)]
+async def main_remote(repository: Repository) -> str | None:
+    """The remote that has the issues and pull requests. In a fork's clone, that is `upstream`."""
+    remotes = (await repository.line("remote")).split()
+    return next((name for name in ("upstream", "origin", *remotes) if name in remotes), None)
+
+
+async def address_of(repository: Repository, remote: str) -> RemoteAddress | None:
+    return RemoteAddress.read(await repository.line("config", f"remote.{remote}.url"))

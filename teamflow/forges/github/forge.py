@@ -31,6 +31,13 @@ _HINTS = {
 GITHUB_API = ForgeApi("GitHub", "GITHUB_API_URL", _HINTS, quick_writes=20)
 
 
+def github_headers(token: str) -> dict[str, str]:
+    headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+    if token:
+        headers["Authorization"] = f"Bearer {token}"
+    return headers
+
+
 class GitHubForge:
     """The `Forge` for GitHub. It holds a connection, so close it after use."""
 
@@ -45,11 +52,7 @@ class GitHubForge:
     def __init__(
         self, pull_request: PullRequest, tell: Callable[[str], None], api: ForgeApi = GITHUB_API
     ) -> None:
-        headers = {
-            "Accept": "application/vnd.github+json",
-            "Authorization": f"Bearer {pull_request.token}",
-            "X-GitHub-Api-Version": "2022-11-28",
-        }
+        headers = github_headers(pull_request.token)
         self._pull_request = pull_request
         self._tell = tell
         self._client = ForgeClient(api, pull_request.api_url, headers, tell)
@@ -72,7 +75,7 @@ class GitHubForge:
             url=self._pull["html_url"],
             title=self._pull["title"],
             description=self._pull["body"] or "",
-            author=_login(self._pull),
+            author=login_of(self._pull),
             base=self._pull["base"]["ref"],
             head_commit=self._pull["head"]["sha"],
         )
@@ -200,7 +203,7 @@ class GitHubForge:
         return str(answer["permission"])
 
     def _read_comment(self, comment: dict[str, Any]) -> Comment:
-        author = _login(comment)
+        author = login_of(comment)
         is_ours = author.lower() in self._our_logins
         body = comment.get("body") or ""
         return Comment(str(comment["id"]), body, comment["html_url"], author, is_ours)
@@ -221,7 +224,7 @@ class GitHubForge:
         )
 
 
-def _login(item: dict[str, Any]) -> str:
+def login_of(item: dict[str, Any]) -> str:
     author = item["user"] or {}  # A deleted account leaves none.
     return str(author.get("login", ""))
 

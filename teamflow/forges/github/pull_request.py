@@ -1,7 +1,6 @@
 """Works out which pull request on GitHub is meant, from flags and the job's environment."""
 
 import json
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,10 +11,8 @@ from teamflow.forges.access import (
     MissingSetting,
     PullRequest,
     checked_token,
-    url_from,
 )
-
-_OWNER_AND_NAME = re.compile(r"[\w-]+/(?!\.\.?$)[\w.-]+", re.ASCII)
+from teamflow.forges.kinds import GITHUB
 
 
 def find_pull_request(
@@ -28,7 +25,7 @@ def find_pull_request(
     repo = repo or env.get("GITHUB_REPOSITORY")
     if not repo:
         raise MissingSetting("Name the repository with --repo OWNER/NAME.")
-    if not _OWNER_AND_NAME.fullmatch(repo):
+    if not GITHUB.repo_form.fullmatch(repo):
         raise TeamflowError(f"Name the repository with --repo OWNER/NAME, not '{repo}'.")
 
     event = _read_event(env)
@@ -40,7 +37,7 @@ def find_pull_request(
         raise MissingSetting(message)
 
     return PullRequest(
-        api_url=url_from(env, "GITHUB_API_URL", "https://api.github.com"),
+        api_url=GITHUB.api_in(env),
         repo=repo,
         number=number,
         token=token,

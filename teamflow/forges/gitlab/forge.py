@@ -31,6 +31,21 @@ _HINTS = {
 GITLAB_API = ForgeApi("GitLab", "CI_API_V4_URL", _HINTS)
 
 
+def gitlab_headers(token: str) -> dict[str, str]:
+    return {"PRIVATE-TOKEN": token} if token else {}
+
+
+def may_push(client: ForgeClient, project_path: str, user_id: int) -> bool:
+    try:
+        # Under `all` are those who are members through a group, too.
+        member = client.get(f"{project_path}/members/all/{user_id}")
+    except ForgeError as error:
+        if error.status != HTTPStatus.NOT_FOUND:
+            raise
+        return False
+    return int(member["access_level"]) >= _DEVELOPER
+
+
 class GitLabForge:
     """The `Forge` for GitLab. It holds a connection, so close it after use."""
 
@@ -47,7 +62,7 @@ class GitLabForge:
     def __init__(
         self, merge_request: PullRequest, tell: Callable[[str], None], api: ForgeApi = GITLAB_API
     ) -> None:
-        headers = {"PRIVATE-TOKEN": merge_request.token}
+        headers = gitlab_headers(merge_request.token)
         self._merge_request = merge_request
         self._client = ForgeClient(api, merge_request.api_url, headers, tell)
         self._user_ids: dict[str, int] = {}  # of those whose notes have been read
@@ -85,8 +100,10 @@ class GitLabForge:
         return [thread for thread in map(self._read_thread, on_lines) if thread.comments]
 
     def can_write(self, login: str) -> bool:
+        if login not in self._user_ids:
+            return False
         if login not in self._writers:
-            self._writers[login] = self._access_level(login) >= _DEVELOPER
+            self._writers[login] = may_push(self._client, self._project_path, self._user_ids[login])
         return self._writers[login]
 
     def commit_behind(self, commit: str) -> str:
@@ -189,18 +206,6 @@ class GitLabForge:
 
     def _discussions(self) -> list[dict[str, Any]]:
         return [each for each in self._client.get_all(f"{self._path}/discussions") if each["notes"]]
-
-    def _access_level(self, login: str) -> int:
-        if login not in self._user_ids:
-            return 0
-        try:
-            # Under `all` are those who are members through a group, too.
-            member = self._client.get(f"{self._project_path}/members/all/{self._user_ids[login]}")
-        except ForgeError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                raise
-            return 0
-        return int(member["access_level"])
 
     def _login(self, item: dict[str, Any]) -> str:
         """Who wrote it. Their id is kept, since GitLab looks up members by that."""

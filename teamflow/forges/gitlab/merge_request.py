@@ -1,6 +1,5 @@
 """Works out which merge request on GitLab is meant, from flags and the job's environment."""
 
-import re
 from collections.abc import Mapping
 
 from teamflow.errors import TeamflowError
@@ -9,10 +8,8 @@ from teamflow.forges.access import (
     MissingSetting,
     PullRequest,
     checked_token,
-    url_from,
 )
-
-_NUMBER_OR_PATH = re.compile(r"\d+|\w[\w.-]*(/\w[\w.-]*)+", re.ASCII)
+from teamflow.forges.kinds import GITLAB
 
 
 def find_merge_request(
@@ -27,7 +24,7 @@ def find_merge_request(
     project = project or env.get("CI_MERGE_REQUEST_PROJECT_ID") or env.get("CI_PROJECT_ID")
     if not project:
         raise MissingSetting("Name the project with --project GROUP/NAME.")
-    if not _NUMBER_OR_PATH.fullmatch(project):
+    if not GITLAB.repo_form.fullmatch(project):
         raise TeamflowError(f"Name the project with --project GROUP/NAME, not '{project}'.")
 
     number = number or number_of_pipeline(env)
@@ -38,7 +35,7 @@ def find_merge_request(
         raise MissingSetting(message)
 
     return PullRequest(
-        api_url=url_from(env, "CI_API_V4_URL", "https://gitlab.com/api/v4"),
+        api_url=GITLAB.api_in(env),
         repo=project,
         number=number,
         token=token,
