@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -12,6 +11,8 @@ from typing import Any
 from teamflow import shipped
 from teamflow.catalog import catalog
 from teamflow.errors import TeamflowError, suggest
+from teamflow.recipe.finding import is_test, yaml_files_in
+from teamflow.recipe.inputs import bind_inputs
 from teamflow.recipe.model import Recipe
 from teamflow.recipe.read.loader import load
 from teamflow.recipe.templates.template import Expression
@@ -24,9 +25,6 @@ from teamflow.runner.options import RunOptions
 from teamflow.store.runs.layout import Store
 from teamflow.store.runs.reader import StoredRun
 from teamflow.task_ids import without_rounds
-
-_TEST_SUFFIXES = (".test.yaml", ".test.yml")
-_SKIPPED_FOLDERS = (".git", "node_modules")
 
 
 @dataclass(frozen=True)
@@ -49,21 +47,19 @@ def find_tests(paths: Iterable[Path]) -> list[Path]:
         if not path.is_dir():
             found.append(path)
             continue
-        tests = sorted(_tests_in(path))
+        tests = list(filter(is_test, yaml_files_in(path)))
         if not tests:
             raise TeamflowError(f"There is no *.test.yaml in {path}.")
         found += tests
     return found
 
 
-def _tests_in(folder: Path) -> Iterator[Path]:
-    for parent, folders, files in os.walk(folder):
-        if "pyvenv.cfg" in files:
-            folders.clear()  # It holds the tests of the recipes that ship with teamflow.
-        folders[:] = [name for name in folders if name not in _SKIPPED_FOLDERS]
-        for name in files:
-            if name.endswith(_TEST_SUFFIXES):
-                yield Path(parent, name)
+def check_test(path: Path) -> Recipe:
+    """Raise whatever would keep a test from running, and return its recipe."""
+    recipe, test = _read_test(path)
+    _read_mocks(path, test, recipe)
+    bind_inputs(recipe, test.get("inputs") or {})
+    return recipe
 
 
 async def run_test(path: Path) -> TestResult:

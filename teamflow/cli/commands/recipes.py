@@ -1,49 +1,31 @@
 """Commands about recipes: `validate`, `test`, `init` and `schema`."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import click
 
 from teamflow import shipped
 from teamflow.cli.exit_codes import ExitCode
 from teamflow.cli.options import json_option, load_recipe
-from teamflow.cli.terminal.output import echo, echo_data, echo_json, note, write_file
+from teamflow.cli.terminal.output import echo, echo_data, echo_json, write_file
 from teamflow.errors import TeamflowError, suggest
-from teamflow.text import pluralise
 
 _SCHEMA_FILE = "teamflow.schema.json"
 
 
 @click.command("validate")
-@click.argument("recipes", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("recipes", nargs=-1, required=True, type=click.Path())
 @json_option
-def validate_command(recipes: tuple[Path, ...], as_json: bool) -> ExitCode:
-    """Check recipes, and start nothing."""
-    reports = [_validate(path, as_json) for path in recipes]
+def validate_command(recipes: tuple[str, ...], as_json: bool) -> ExitCode:
+    """Check recipes, their tests or whole folders, and start nothing."""
+    from teamflow.cli.validating import files_to_check, validate
+
+    reports = [validate(name, quietly=as_json) for name in files_to_check(recipes)]
     if as_json:
         echo_json(reports)
     if all(report["valid"] for report in reports):
         return ExitCode.PASSED
     return ExitCode.BAD_USAGE
-
-
-def _validate(path: Path, as_json: bool) -> dict[str, Any]:
-    """Print what is wrong with one recipe, and return its part of what `--json` prints."""
-    from teamflow.recipe.problems import RecipeError
-
-    try:
-        recipe = load_recipe(path)
-    except RecipeError as error:
-        note(str(error))
-        problems = [asdict(problem) | {"file": str(problem.file)} for problem in error.problems]
-        return {"recipe": str(path), "valid": False, "problems": problems, "warnings": []}
-    for warning in recipe.warnings:
-        note(warning)
-    if not as_json:
-        echo(f"{path} is valid: {pluralise(len(recipe.tasks), 'task')}.")
-    return {"recipe": str(path), "valid": True, "problems": [], "warnings": recipe.warnings}
 
 
 @click.command("test")
@@ -101,11 +83,17 @@ def init_command(template: str) -> None:
         _copy_here(test)
     write_file(Path(_SCHEMA_FILE), _schema_text())
     echo(f"Wrote {', '.join(names)} and, for editors, {_SCHEMA_FILE}.")
+    echo(f"Next: {_command_to_run(recipe)}")
+
+
+def _command_to_run(recipe: Path) -> str:
+    if recipe.stem in ("review", "fix"):  # Each has a command, which finds the copy by its name.
+        return f"teamflow {recipe.stem}"
     command = f"teamflow run {recipe.name}"
     for name, spec in load_recipe(recipe).inputs.items():
         if spec.required:
             command += f" -i {name}=..."
-    echo(f"Next: {command}")
+    return command
 
 
 def _find_shipped_recipe(name: str) -> Path:

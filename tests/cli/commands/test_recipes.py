@@ -28,7 +28,7 @@ def test_init_copies_each_recipe_with_tests_that_pass_outside_git(teamflow, tmp_
     (tmp_path / "empty").mkdir()
     monkeypatch.chdir(tmp_path / "empty")
     advice = {name: teamflow("init", name).out.rpartition("Next: ")[2] for name in SHIPPED}
-    assert shlex.split(advice["review"]) == ["teamflow", "run", "review.yaml"]
+    assert shlex.split(advice["review"]) == ["teamflow", "review"]
     assert shlex.split(advice["implement"])[3:] == ["-i", "task=...", "-i", "test=..."]
     results = teamflow("test", "--json").json
     assert len(results) >= len(SHIPPED)
@@ -49,6 +49,32 @@ def test_validate_judges_every_file_with_places(teamflow):
     done = teamflow("validate", bad, "gone.yaml", good, "--json")
     assert (done.code, [each["valid"] for each in done.json]) == (2, [False, False, True])
     assert "bad.yaml:2:15" in done.err
+
+
+def test_validate_tells_recipes_and_their_tests_from_other_yaml(teamflow, repo):
+    repo.write("flows/greet.yaml", "\ufeff" + GREET.replace("\n", "\r\n"))
+    repo.write("flows/greet.test.yaml", "recipe: greet.yaml\ninputs: {who: me}")
+    foreign = {
+        "compose.test.yaml": "services: {db: {image: postgres}}",
+        "Taskfile.yml": "version: '3'\ntasks: {build: {cmds: [make], prompt: Sure}}",
+        "playbook.yml": "- hosts: all\n  tasks: [{name: x}]",
+        ".yamllint.yml": "extends: default\nrules: {}",
+        "chart.yaml": "{{ if .Values.x }}: [",
+        "node_modules/x/recipe.yaml": "tasks: {a: {run: x, need: b}}",
+    }
+    for name, text in foreign.items():
+        repo.write(name, text)
+    assert teamflow("validate", ".").out.splitlines() == [
+        "flows/greet.test.yaml is valid: a test of greet.yaml.",
+        "flows/greet.yaml is valid: 1 task.",
+    ]
+    repo.write("typo.yaml", "task: {a: {promt: Hi}}")
+    repo.write("greet.test.yaml", "recipe: flows/greet.yaml\nmock: {gret: {reply: Hi}}")
+    done = teamflow("validate", "Taskfile.yml", "typo.yaml", "greet.test.yaml", "--json")
+    assert (done.code, [each["valid"] for each in done.json]) == (2, [False, False])
+    for words in ("Skipped Taskfile.yml", "Did you mean 'tasks'", "Did you mean 'greet'"):
+        assert words in done.err
+    assert "There is no recipe in .git" in teamflow("validate", ".git").err
 
 
 def test_schema_prints_a_json_schema(teamflow):
