@@ -84,7 +84,11 @@ def print_cases(count: int, repo: str | None, store: str | None) -> int:
 
 def _evaluation_store(store: str | None) -> Store:
     """Evaluations have a folder of their own, so `resume` and `publish` never pick their runs."""
-    return Store(Store.locate(store).path / "eval")
+    located = Store.locate(store)
+    for older in located.older:
+        if (older / "eval").is_dir():  # Its trials have been paid for.
+            return Store(older / "eval")
+    return Store(located.path / "eval")
 
 
 def _load_contenders(flags: EvalFlags) -> list[Contender]:

@@ -5,9 +5,10 @@ Those functions import what they need when they are called, so that `--help` sta
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -17,13 +18,17 @@ if TYPE_CHECKING:
     from teamflow.recipe.model import Recipe
     from teamflow.store.runs.reader import StoredRun
 
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+_RUN_FROM_FLAG = "teamflow.run"
+
 
 def _complete_run(context: click.Context, _: click.Parameter, start: str) -> list[str]:
     """The ids that a shell offers when Tab is pressed after `start`."""
     from teamflow.store.runs.layout import Store
 
     runs = Store.locate(context.params.get("store")).runs()
-    return [run.path.name for run in runs if run.path.name.startswith(start)]
+    ids = [run.path.name for run in runs if run.path.name.startswith(start)]
+    return ids or [run.short_id for run in runs if run.short_id.startswith(start)]
 
 
 class FilePath(click.Path):
@@ -41,13 +46,41 @@ class FilePath(click.Path):
 store_option = click.option(
     "--store",
     type=click.Path(file_okay=False),
-    help="Where runs are kept. Default: $TEAMFLOW_STORE, else .teamflow.",
+    help="Where runs are kept. Default: $TEAMFLOW_STORE, else .teamflow at the checkout's root.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-run_argument = click.argument("run", required=False, shell_complete=_complete_run)
 run_option = click.option(
     "--run", metavar="RUN", shell_complete=_complete_run, help="Default: the latest run."
 )
+
+
+def run_argument(command: _Command) -> _Command:
+    """The argument `[RUN]`. It may be given as `--run RUN` too, as other commands take it."""
+    flag = click.option(
+        "--run",
+        "run_flag",
+        metavar="RUN",
+        is_eager=True,
+        expose_value=False,
+        callback=_remember_run,
+        shell_complete=_complete_run,
+        help="Another way to give RUN.",
+    )
+    argument = click.argument(
+        "run", required=False, callback=_either_run, shell_complete=_complete_run
+    )
+    return argument(flag(command))
+
+
+def _remember_run(context: click.Context, _: click.Parameter, run: str | None) -> None:
+    context.meta[_RUN_FROM_FLAG] = run
+
+
+def _either_run(context: click.Context, _: click.Parameter, run: str | None) -> str | None:
+    from_flag: str | None = context.meta.get(_RUN_FROM_FLAG)
+    if run and from_flag and run != from_flag:
+        raise click.UsageError(f"'{run}' and --run {from_flag} name two runs. Give one.", context)
+    return run or from_flag
 
 
 def load_recipe(path: Path) -> Recipe:

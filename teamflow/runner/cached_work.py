@@ -31,7 +31,7 @@ async def through_cache(
         await work(attempt)
         return
 
-    cache = Cache(attempt.run.store.cache, attempt.run.writer.masker)
+    cache = Cache(attempt.run.store.cache_for(attempt.run.cwd), attempt.run.writer.masker)
     key = digest(job.fingerprint, files, policy.sample, *policy.rests_on)
     if policy.reuse:
         entry = cache.get(key) or await _old_verdict(attempt, policy, cache, files)

@@ -37,6 +37,7 @@ from teamflow.store.runs.earlier_results import StoredResults
 from teamflow.store.runs.events import NoticeGiven
 from teamflow.store.runs.header import RunHeader, StoredOptions
 from teamflow.store.runs.layout import RunFolder, Store, scratch_folder
+from teamflow.store.runs.location import checked_out_branch
 from teamflow.store.runs.writer import RunWriter, lock_run
 from teamflow.task_ids import is_within
 from teamflow.team.router import Router
@@ -62,6 +63,7 @@ async def start(
     folder = store.name_run()
     cwd = options.cwd or Path.cwd()
     header = RunHeader(folder.path.name, recipe.name, "", str(cwd), time.time())
+    header.branch = checked_out_branch(cwd)
     execution = _Execution(recipe, store, folder, header, options, Masker(os.environ))
     async with processes.supervised():
         scheduler = await execution.prepare(inputs)

@@ -26,7 +26,7 @@ _guards: list[_RunGuard] = []  # one for each run that this process is executing
 @contextmanager
 def guarding(store: Path, run: Path) -> Iterator[None]:
     """Keep spares while a runner executes `run`. Outside a git work tree none are needed."""
-    found = _find_git(run)
+    found = find_git(run)
     if found is None:
         yield
         return
@@ -217,7 +217,7 @@ def _guards_of(file: Path) -> list[_RunGuard]:
     return [guard for guard in _guards if guard.covers(file)]
 
 
-def _find_git(path: Path) -> tuple[Path, Path] | None:
+def find_git(path: Path) -> tuple[Path, Path] | None:
     """The root of the work tree that holds `path`, and git's own folder for it."""
     path = _absolute(path)
     for root in (path, *path.parents):
@@ -232,7 +232,7 @@ def _find_git(path: Path) -> tuple[Path, Path] | None:
 
 def _spare_folders_near(path: Path) -> list[_SpareFolder]:
     """The spares of every run in the work tree that holds `path`."""
-    found = _find_git(path)
+    found = find_git(path)
     if found is None:
         return []
     root, git_folder = found

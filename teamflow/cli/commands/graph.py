@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from teamflow.cli.options import json_option, load_recipe, open_run, store_option
+from teamflow.cli.options import json_option, load_recipe, open_run, run_option, store_option
 from teamflow.cli.terminal.output import echo_data, echo_json
 
 if TYPE_CHECKING:
@@ -17,13 +17,18 @@ if TYPE_CHECKING:
 @click.command("graph")
 @click.argument("source", metavar="[RECIPE|RUN]", required=False, type=click.Path())
 @click.option("--format", type=click.Choice(["text", "mermaid", "dot", "svg"]))
+@run_option
 @json_option
 @store_option
-def graph_command(source: str | None, format: str | None, as_json: bool, store: str | None) -> None:
+def graph_command(
+    source: str | None, format: str | None, run: str | None, as_json: bool, store: str | None
+) -> None:
     """Draw the tasks of a recipe or a run, with the critical path."""
     if as_json and format:
         raise click.UsageError("Give --json or --format, not both.")
-    drawing = _drawing_of(source, store)
+    if source and run:
+        raise click.UsageError(f"Give '{source}' or --run, not both.")
+    drawing = _drawing_of(source or run, store)
     if as_json:
         echo_json(drawing.data())
         return

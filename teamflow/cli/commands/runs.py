@@ -64,6 +64,7 @@ def logs_command(
 
 @click.command("clean")
 @click.argument("runs", nargs=-1)
+@click.option("--run", "more_runs", multiple=True, metavar="RUN", help="Another way to name one.")
 @click.option("--keep", type=click.IntRange(0), default=0, metavar="N", help="Spare the newest N.")
 @click.option("--all", "everything", is_flag=True, help="Also runs with work to resume or apply.")
 @click.option("--cache", is_flag=True, help="Also the cache.")
@@ -71,6 +72,7 @@ def logs_command(
 @store_option
 def clean_command(
     runs: tuple[str, ...],
+    more_runs: tuple[str, ...],
     keep: int,
     everything: bool,
     cache: bool,
@@ -84,7 +86,7 @@ def clean_command(
     from teamflow.store.runs.layout import Store
 
     located = Store.locate(store)
-    named = list(dict.fromkeys(map(located.find, runs)))  # two names may mean one run
+    named = list(dict.fromkeys(map(located.find, runs + more_runs)))  # two names may mean one run
     folders = named or located.runs()[keep:]
     removed, spared = trio.run(clean, folders, everything or bool(named))
     if cache:

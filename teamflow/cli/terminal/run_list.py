@@ -1,5 +1,6 @@
 """How `teamflow runs` lists a store's runs."""
 
+from datetime import datetime
 from typing import Any
 
 from teamflow.cli.terminal.output import echo, echo_json, note
@@ -8,7 +9,7 @@ from teamflow.store.files import StoreError
 from teamflow.store.runs.header import RunHeader
 from teamflow.store.runs.layout import RunFolder, Store
 from teamflow.store.runs.reader import StoredRun
-from teamflow.text import duration
+from teamflow.text import duration, one_line
 
 
 def print_runs(store: Store, *, as_json: bool) -> None:
@@ -19,14 +20,16 @@ def print_runs(store: Store, *, as_json: bool) -> None:
     if not rows:
         note(f"No runs in {store.path}.")
         return
-    width = max(len(row["name"]) for row in rows)
-    for row in rows:
-        echo(f"{row['run']}  {row['name']:{width}}  {row['status']:11}  {_last_column(row)}")
+    table = list(map(_cells, rows))
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for cells in table:
+        padded = [cell.ljust(width) for cell, width in zip(cells, widths, strict=True) if width]
+        echo("  ".join(padded).rstrip())
 
 
 def _row(folder: RunFolder) -> dict[str, Any]:
     """What `--json` prints for one run. A damaged run gets a row too."""
-    address = {"run": folder.path.name, "dir": str(folder.path)}
+    address = {"run": folder.path.name, "short_id": folder.short_id, "dir": str(folder.path)}
     try:
         header = RunHeader.read(folder)
         status, seconds = _status_and_seconds(folder, header)
@@ -35,6 +38,8 @@ def _row(folder: RunFolder) -> dict[str, Any]:
     return {
         **address,
         "name": header.name,
+        "title": header.title,
+        "branch": header.branch,
         "status": str(status),
         "mocked": header.mocked,
         "started": header.started,
@@ -49,9 +54,13 @@ def _status_and_seconds(folder: RunFolder, header: RunHeader) -> tuple[RunStatus
     return run.status, run.seconds
 
 
-def _last_column(row: dict[str, Any]) -> str:
+def _cells(row: dict[str, Any]) -> list[str]:
     if "error" in row:
-        return str(row["error"])
+        return [row["short_id"], "", row["name"], row["status"], "", "", row["error"]]
+    started = f"{datetime.fromtimestamp(row['started']):%Y-%m-%d %H:%M}"
+    status = row["status"]
     if row["mocked"]:
-        return f"{duration(row['seconds'])}  mocked"
-    return duration(row["seconds"])
+        status += ", mocked"
+    name = one_line(row["name"], 40)
+    branch = one_line(row["branch"] or "", 40)
+    return [row["short_id"], started, name, status, duration(row["seconds"]), branch, row["title"]]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from teamflow import shipped
@@ -19,6 +20,7 @@ from teamflow.runner.context import AttemptContext, RunContext
 from teamflow.runner.worktrees.moved_base import bases_under, find_move
 from teamflow.scheduler.jobs import ActionWork
 from teamflow.store.runs.header import RunHeader
+from teamflow.store.runs.location import project_root
 from teamflow.text import pluralise
 
 if TYPE_CHECKING:
@@ -61,7 +63,7 @@ async def _call_action(attempt: AttemptContext, work: ActionWork) -> None:
     result.gaps += done.gaps
     result.details |= done.details
     if done.notice:
-        attempt.run.tell(done.notice, attempt.job.task)
+        attempt.run.tell(done.notice, attempt.job.task, is_success=True)
     if files := done.details.get("applied_to"):
         await _tell_of_applied_patch(attempt, files)
 
@@ -100,8 +102,17 @@ def _earlier_runs(run: RunContext) -> Iterator[Iterable[TaskResult]]:
             continue
         with suppress(TeamflowError):  # It is damaged, or was deleted just now.
             header = RunHeader.read(folder)
-            if (header.name, header.mocked) == (own.name, own.mocked):
+            is_alike = (header.name, header.mocked) == (own.name, own.mocked)
+            if is_alike and not _is_of_another_package(header, own):
                 yield StoredRun(folder).tasks.values()
+
+
+def _is_of_another_package(header: RunHeader, own: RunHeader) -> bool:
+    """The packages of a monorepo share a store, and each may have a recipe of the same name."""
+    if header.cwd == own.cwd or header.recipe == own.recipe:
+        return False
+    root = project_root(Path(own.cwd))
+    return Path(header.cwd).is_relative_to(root) and Path(header.recipe).exists()
 
 
 async def _restore_bases(run: RunContext, patch: str, repository: Repository) -> list[str]:

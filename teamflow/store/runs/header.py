@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,13 @@ from teamflow.store.decode import build
 from teamflow.store.files import StoreError, read_json, write_json
 from teamflow.store.masking import Masker
 from teamflow.store.runs.layout import FORMAT, RunFolder
+from teamflow.store.runs.location import STORE_NAME
 from teamflow.store.runs.records import as_shown
 from teamflow.store.secret_markers import Record, replaced
+from teamflow.text import one_line, pluralise
 
 _SEALED_IN_OUTCOME = ("output", "reasons", "gaps", "findings")
+_LONGEST_TITLE = 60
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ class RunHeader:
     options: StoredOptions = field(default_factory=StoredOptions)
     tasks: dict[str, list[str]] = field(default_factory=dict)  # the top-level ones, with needs
     head: str | None = None  # git's, when the runner last started or stopped
+    branch: str | None = None  # the one that was checked out when the run began
     sitting: int = 1  # the execution's number: 1 for `run`, and one more for each `resume`
     mocked: bool = False
     ended: float | None = None
@@ -80,19 +85,54 @@ class RunHeader:
             record["outcome"] = masker.seal(record["outcome"], _SEALED_IN_OUTCOME)
         write_json(folder.header, record, sync=sync)
 
+    @property
+    def title(self) -> str:
+        """What tells this run from others of its recipe: the inputs that it was given.
+
+        If the recipe's first input is a sentence, such as a task, its first line says enough.
+        """
+        given = {name: value for name, value in self.inputs.items() if name in self.options.given}
+        first = given.get(next(iter(self.inputs), ""))
+        if isinstance(first, str) and len(first.split(maxsplit=1)) > 1:
+            return one_line(first.lstrip("# \t\r\n").partition("\n")[0], _LONGEST_TITLE)
+        pairs = (f"{name}={_in_brief(value)}" for name, value in given.items())
+        return one_line(" ".join(pairs), _LONGEST_TITLE)
+
     def places(self, folder: RunFolder) -> tuple[Path, Path]:
         """The directory in which to resume the run, and the path of its recipe.
 
-        A run whose folder has been moved goes on in the working directory.
+        A run whose folder has been moved goes on at the same place in the moved project, or else in
+        the working directory.
         """
         cwd = Path(self.cwd)
         recipe = Path(self.recipe)
         was_moved = Path(self.folder).resolve() != folder.path.resolve()
         if cwd.is_dir() and not was_moved:
             return cwd, recipe
-        if recipe.is_relative_to(cwd):
-            recipe = Path.cwd() / recipe.relative_to(cwd)
-        return Path.cwd(), recipe
+        old_root = _folder_around_store(Path(self.folder))
+        new_root = _folder_around_store(folder.path)
+        if old_root and new_root and Path.cwd().is_relative_to(new_root):
+            moved = _moved(cwd, old_root, new_root)
+            if moved.is_relative_to(new_root) and moved.is_dir():
+                return moved, _moved(recipe, old_root, new_root)
+        return Path.cwd(), _moved(recipe, cwd, Path.cwd())
+
+
+def _folder_around_store(run_folder: Path) -> Path | None:
+    store = run_folder.parent.parent
+    return store.parent if store.name == STORE_NAME else None
+
+
+def _moved(path: Path, old_root: Path, new_root: Path) -> Path:
+    if path.is_relative_to(old_root):
+        return new_root / path.relative_to(old_root)
+    return path
+
+
+def _in_brief(value: Any) -> str:
+    if isinstance(value, list | dict):
+        return f"({pluralise(len(value), 'item')})"
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _check_format(version: int, folder: RunFolder) -> None:

@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote
@@ -16,6 +16,7 @@ from teamflow.errors import TeamflowError
 from teamflow.paths import expand_home
 from teamflow.store import spare_links
 from teamflow.store.files import StoreError, make_folder, remove, write_atomically, writing
+from teamflow.store.runs.location import STORE_NAME, project_root, stores_on_the_way
 
 FORMAT = 2  # of the runs that this release writes
 _LONGEST_NAME = 200
@@ -59,6 +60,11 @@ class RunFolder:
     """The folder of one run, and the path of each file in it."""
 
     path: Path
+
+    @property
+    def short_id(self) -> str:
+        """The end of the run's id, after its date and time."""
+        return self.path.name.rpartition("-")[2]
 
     @property
     def header(self) -> Path:
@@ -157,11 +163,22 @@ class Store:
     """The folder that holds runs and the cache, usually `.teamflow`."""
 
     path: Path
+    # Stores in subdirectories, whose runs are found too. No new run goes into them.
+    older: tuple[Path, ...] = field(default=(), compare=False)
 
     @classmethod
     def locate(cls, path: str | os.PathLike[str] | None = None) -> Store:
-        """The store at `path`, else where `TEAMFLOW_STORE` says, else `.teamflow`."""
-        chosen = path or os.environ.get("TEAMFLOW_STORE") or ".teamflow"
+        """The store at `path`, else where `TEAMFLOW_STORE` says, else the checkout's own."""
+        if path or os.environ.get("TEAMFLOW_STORE"):
+            return cls.locate_here(path)
+        root = project_root(Path.cwd())
+        spare_links.recover(root / STORE_NAME)
+        return cls(root / STORE_NAME, stores_on_the_way(Path.cwd(), root))
+
+    @classmethod
+    def locate_here(cls, path: str | os.PathLike[str] | None = None) -> Store:
+        """As `locate`, but the default is in the working directory, wherever that is."""
+        chosen = path or os.environ.get("TEAMFLOW_STORE") or STORE_NAME
         located = expand_home(chosen).absolute()
         spare_links.recover(located)
         return cls(located)
@@ -170,8 +187,24 @@ class Store:
     def cache(self) -> Path:
         return self.path / "cache"
 
+    def cache_for(self, cwd: Path) -> Path:
+        """The cache of the runs that begin in `cwd`.
+
+        A subdirectory has its own, since `pytest` in one package is not `pytest` in another.
+        """
+        root = self.path.parent
+        if cwd == root or self.path != project_root(cwd) / STORE_NAME:
+            return self.cache
+        older = cwd / STORE_NAME / "cache"
+        if older.is_dir():
+            return older
+        return self.cache / "folders" / file_name(str(cwd.relative_to(root)))
+
     def prepare(self) -> None:
         """Create the store, hidden from git."""
+        for older in self.older:
+            if (older / "cache").is_dir():  # A CI job may have restored it with no `.gitignore`.
+                _hide_from_git(older / "cache")
         names = {entry.name for entry in self.path.glob("*") if not _is_empty_ignore_file(entry)}
         if names <= {"cache", "runs"}:
             _hide_from_git(self.path)
@@ -196,22 +229,28 @@ class Store:
         return folder
 
     def empty_cache(self) -> None:
-        with writing(self.cache):
-            for entry in self.cache.glob("*.json*"):
-                remove(entry)
+        for store in (self.path, *self.older):
+            cache = store / "cache"
+            with writing(cache):
+                for entry in (*cache.glob("*.json*"), *cache.glob("folders/*/*.json*")):
+                    remove(entry)
 
     def runs(self) -> list[RunFolder]:
         """The store's runs, newest first."""
-        headers = sorted(self.path.glob("runs/*/run.json"), reverse=True)
-        return [RunFolder(header.parent) for header in headers]
+        stores = (self.path, *self.older)
+        folders = [header.parent for store in stores for header in store.glob("runs/*/run.json")]
+        folders.sort(key=lambda folder: folder.name, reverse=True)
+        return list(map(RunFolder, folders))
 
     def find(self, run: str | None = None) -> RunFolder:
-        """The run with this id, this start of an id or this folder. Without `run`, the latest."""
+        """The run with this id, short id, start of an id or folder. Without `run`, the latest."""
         if not run:
             return self._latest()
         if RunFolder(Path(run)).header.is_file():
             return RunFolder(Path(run).absolute())
-        found = [folder for folder in self.runs() if folder.path.name.startswith(run)]
+        runs = self.runs()
+        found = [folder for folder in runs if folder.short_id == run]
+        found = found or [folder for folder in runs if folder.path.name.startswith(run)]
         if not found:
             raise TeamflowError(f"No run '{run}' in {self.path}. `teamflow runs` lists them.")
         if len(found) > 1:

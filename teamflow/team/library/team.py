@@ -67,7 +67,7 @@ class Team:
             raise TeamflowError(f"A team's name is ASCII letters, digits, _ and -, not '{name}'.")
         if name in cls.list(store=store):
             raise TeamflowError(f"Team '{name}' exists. Use Team.open, or Team.delete it first.")
-        home = Store.locate(store)
+        home = Store.locate_here(store)
         if not home.path.exists():
             home.prepare()
         folder = TeamFolder(home.path, name)
@@ -84,7 +84,7 @@ class Team:
     @staticmethod
     def list(*, store: StorePath = None) -> builtins.list[str]:
         """The names of the teams in the store."""
-        return [team.name for team in TeamFolder.all_in(Store.locate(store).path)]
+        return [team.name for team in TeamFolder.all_in(Store.locate_here(store).path)]
 
     @staticmethod
     def delete(name: str, *, store: StorePath = None) -> None:
@@ -334,7 +334,7 @@ def _as_listed(task: Task) -> ListedTask:
 
 
 def _find_team(name: str, store: StorePath) -> TeamFolder:
-    root = Store.locate(store).path
+    root = Store.locate_here(store).path
     teams = {team.name: team for team in TeamFolder.all_in(root)}
     if name not in teams:
         raise TeamflowError(f"No team in {root} is named '{name}'. {suggest(name, teams)}")

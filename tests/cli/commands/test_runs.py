@@ -66,6 +66,19 @@ def test_runs_are_listed_newest_first_and_a_damaged_one_hides_no_other(teamflow)
     assert "run.json is damaged" in teamflow("runs").out
 
 
+def test_runs_have_a_title_a_branch_and_a_short_id_that_commands_take(teamflow, repo):
+    recipe = "inputs: {task: {}, n: {type: integer, default: 1}}\n" + PASSES
+    first = run(recipe, {"task": "\n# Fix the \x1b[2Jcart\r\nIt is empty.", "n": 2})
+    repo.git("switch", "--quiet", "--create", "feature/tax")
+    second = run(recipe, {"task": "tax", "n": 3})
+    newer, older = teamflow("runs").out.splitlines()
+    assert re.fullmatch(r"\w{6}  .* recipe  passed .* feature/tax  task=tax n=3", newer)
+    assert re.fullmatch(r"\w{6}  .* main +Fix the \\x1b\[2Jcart", older)
+    assert teamflow("status", "--run", older[:6], "--json").json["run"] == first.header.id
+    assert "two runs" in teamflow("report", older[:6], "--run", newer[:6]).err
+    assert teamflow("clean", "--run", newer[:6], "--json").json["removed"] == [second.header.id]
+
+
 def test_clean_spares_what_could_be_resumed_and_the_cache_unless_told(teamflow, repo):
     old, unfinished, new = (run(recipe).header.id for recipe in (PASSES, MIXED, PASSES))
     cleaned = teamflow("clean", "--keep", "1", "--json").json
