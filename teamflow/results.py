@@ -169,6 +169,15 @@ class TaskResult:
     stamp: str | None = None
     memo: Memo = Memo()
     masked: bool = False  # a secret was taken out of it, and could not be put back
+    # What its latest attempt lacked once it was ready: a slot, teammate, backend or directory.
+    waited_for: str | None = None
+
+    @property
+    def shown_status(self) -> Status:
+        """Its status as people read it. A check that said no has completed, and yet has failed."""
+        if self.verdict and self.status is Status.COMPLETED:
+            return Status.FAILED
+        return self.status
 
     @property
     def is_open(self) -> bool:
@@ -194,3 +203,5 @@ class Outcome:
     findings: list[dict[str, Any]] = field(default_factory=list)
     # The action tasks whose results count. Those of a loop's earlier rounds don't.
     counted: list[str] = field(default_factory=list)
+    # The first words of each reason that `reasons` had no room for, such as "test[21] failed".
+    more_reasons: list[str] = field(default_factory=list)

@@ -41,6 +41,12 @@ def enclosing_rounds(task: str) -> list[str]:
     return [task[: match.end()] for match in _ROUND.finditer(task)]
 
 
+def enclosing_ids(task: str) -> list[str]:
+    """The ids that a task may be inside, nearest first: `a#2.b`, `a#2` and `a` for `a#2.b[0]`."""
+    ends = [index for index, character in enumerate(task) if character in _SEPARATORS]
+    return [task[:end] for end in reversed(ends)]
+
+
 def declared_name(task: str) -> str:
     """The name under which a task is written in its recipe: `test` for `fix#2.test[0]`."""
     return _ITEM_OR_ROUND.sub("", task).rpartition(".")[2]

@@ -7,6 +7,7 @@ from teamflow.store.runs.writer import RunWriter
 
 _BATCH_SECONDS = 0.25
 _FILES_AT_A_TIME = 32
+_HEARTBEAT_SECONDS = 1
 
 
 class ResultWriter:
@@ -54,6 +55,12 @@ class ResultWriter:
             self._changed = trio.Event()
             await self._write_board()
             await self.wait_until_synced(self.written)
+
+    async def beat_forever(self) -> None:
+        """Keep saying that the runner is alive, so that a killed run's time is known."""
+        while True:
+            await trio.sleep(_HEARTBEAT_SECONDS)
+            self._writer.heartbeat()
 
     async def _write_board(self) -> None:
         # Each step of the batch writes one file. Tasks get to run between every few of them.

@@ -110,6 +110,7 @@ class Runner:
     async def _start(self) -> None:
         run = self._run
         run.nursery.start_soon(run.results.flush_forever)
+        run.nursery.start_soon(run.results.beat_forever)
         if run.options.handle_signals:
             await run.nursery.start(self._watch_signals)
         # This registers the teammates, so that mail which waits for them is in their first turns.

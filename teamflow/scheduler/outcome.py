@@ -52,7 +52,9 @@ class OutcomeBuilder:
         if self._tree.spec.strict and gaps:
             how_many = pluralise(len(gaps), "gap")
             self._undone.append(f"--strict allows no gaps, and the run has {how_many}.")
-        return Outcome(self._status(), output, self._reasons(), gaps, self._findings, self._counted)
+        reasons, more_reasons = self._reasons()
+        status = self._status()
+        return Outcome(status, output, reasons, gaps, self._findings, self._counted, more_reasons)
 
     def _add_task(self, node: TaskNode, *, inside_tolerated: bool) -> None:
         result = node.result
@@ -99,12 +101,14 @@ class OutcomeBuilder:
                 self._undone.append(f"The recipe's `output` can't be made: {error}")
             return None
 
-    def _reasons(self) -> list[str]:
+    def _reasons(self) -> tuple[list[str], list[str]]:
+        """The first reasons in full, and the rest without their errors, which may be long."""
         unanswered = [f"{task.id} waits for an answer" for task in self._waiting]
         reasons = [*self._undone, *unanswered, *self._verdicts]
         if len(reasons) <= _MOST_REASONS:
-            return reasons
-        return [*reasons[:_MOST_REASONS], f"… and {len(reasons) - _MOST_REASONS:,} more"]
+            return reasons, []
+        rest = [reason.partition(": ")[0] for reason in reasons[_MOST_REASONS:]]
+        return [*reasons[:_MOST_REASONS], f"… and {len(rest):,} more"], rest
 
     def _status(self) -> RunStatus:
         stop = self._tree.stop_request

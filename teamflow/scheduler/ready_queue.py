@@ -11,7 +11,7 @@ import heapq
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import count, filterfalse
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -51,6 +51,13 @@ class _QueueEntry(NamedTuple):
     node: TaskNode
 
 
+class _Obstacle(NamedTuple):
+    """What last kept the tasks of one heap from starting."""
+
+    lacked: str  # as in `TaskResult.waited_for`
+    ticket: int  # the tasks with a later one have not met it
+
+
 class ReadyQueue:
     """The tasks that are ready to start, and what those under way have taken."""
 
@@ -68,6 +75,7 @@ class ReadyQueue:
         self._writing: dict[TaskNode, Directory] = {}
         # Tasks with the same claims share a heap, so one look tells whether any of them can start.
         self._heaps: dict[tuple[ResourceClaim, ...], list[_QueueEntry]] = {}
+        self._obstacles: dict[tuple[ResourceClaim, ...], _Obstacle] = {}  # by heap
         self._tickets = count()
 
     def enqueue(
@@ -102,17 +110,22 @@ class ReadyQueue:
 
     def pop_best(self) -> tuple[TaskNode, ResourceClaim] | None:
         """Take the best task that can start now out of the queue. Call `occupy` to start it."""
-        if len(self.running) >= self.parallel:
-            return None
-        choices: list[tuple[_QueueEntry, ResourceClaim]] = []
+        has_slot = len(self.running) < self.parallel
+        choices: list[tuple[_QueueEntry, ResourceClaim, _Obstacle | None]] = []
         for claims, heap in self._live_heaps():
-            free_claim = next(filter(self._is_free, claims), None)
-            if free_claim is not None:
-                choices.append((heap[0], free_claim))
+            free_claim = next(filterfalse(self._lack_of, claims), None)
+            if has_slot and free_claim is not None:
+                choices.append((heap[0], free_claim, self._obstacles.get(claims)))
+            else:
+                lacked = self._lack_of(free_claim or claims[0]) or "slot"
+                self._obstacles[claims] = _Obstacle(lacked, next(self._tickets))
         if not choices:
             return None
-        entry, claim = min(choices, key=lambda choice: choice[0])
+        entry, claim, obstacle = min(choices, key=lambda choice: choice[0])
         del self.queued[entry.node]
+        entry.node.result.waited_for = None
+        if obstacle and entry.ticket < obstacle.ticket:
+            entry.node.result.waited_for = obstacle.lacked
         return entry.node, claim
 
     def occupy(self, node: TaskNode, claim: ResourceClaim) -> None:
@@ -148,18 +161,19 @@ class ReadyQueue:
             if teammates and all(map(self._must_wait, teammates)):
                 yield teammates, (entry.node for entry in heap if self._is_live(entry))
 
-    def _is_free(self, claim: ResourceClaim) -> bool:
-        if claim.directory and any(map(claim.directory.overlaps, self._writing.values())):
-            return False
+    def _lack_of(self, claim: ResourceClaim) -> str | None:
+        """The part of a claim that isn't free, if there is one."""
         teammate = claim.teammate
+        if teammate and claim.main_conversation and self.is_talking(teammate):
+            return "teammate"
+        if claim.directory and any(map(claim.directory.overlaps, self._writing.values())):
+            return "directory"
         if teammate is None:
-            return True
-        if claim.main_conversation and self.is_talking(teammate):
-            return False
+            return None
         backend = teammate.backend
         if backend and backend.parallel and self._turns[backend.name] >= backend.parallel:
-            return False
-        return not self._must_wait(teammate)
+            return "backend"
+        return "backend" if self._must_wait(teammate) else None
 
     def _must_wait(self, teammate: RoutedTeammate) -> bool:
         """Whether the teammate's backend takes no turns now, and is worth waiting for.
@@ -183,6 +197,7 @@ class ReadyQueue:
                 yield claims, heap
             else:
                 del self._heaps[claims]
+                self._obstacles.pop(claims, None)
 
 
 def _takes_turns_to_write(node: TaskNode, teammate: RoutedTeammate | None) -> bool:

@@ -172,6 +172,8 @@ class Wakeups:
         result.usage = Usage()  # it is stored with that turn, and must not be counted twice
         result.memo = replace(result.memo, is_follow_up=True)
         if result.kept:
+            # Its clock goes on from the time that it had taken, and so leaves out the pause.
+            result.started = self._tree.timers.now - (result.seconds or 0)
             self._tree.update(node, Status.RUNNING)
         self._wait_for_news(node)
 

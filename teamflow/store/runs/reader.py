@@ -3,23 +3,34 @@
 from __future__ import annotations
 
 import time
-from collections import defaultdict
 from dataclasses import asdict, replace
 from typing import Any
 
 from teamflow.questions import worded
 from teamflow.results import Outcome, RunStatus, Status, TaskKind, TaskResult, Usage
 from teamflow.store.files import LineReader, StoreError
-from teamflow.store.runs.events import NoticeGiven, RunEvent, RunStarted, StoredEvents, TaskChanged
+from teamflow.store.runs.events import (
+    NoticeGiven,
+    RunEvent,
+    RunStarted,
+    StoredEvents,
+    TaskChanged,
+    UsageStored,
+)
+from teamflow.store.runs.executions import ExecutionLog, seconds_at_work, seconds_paused
 from teamflow.store.runs.header import RunHeader
 from teamflow.store.runs.layout import RunFolder
 from teamflow.store.runs.logs import LogReader
 from teamflow.store.runs.records import StoredResult, as_shown, execution_of, from_record
 from teamflow.store.runs.shared_texts import SharedTexts
+from teamflow.store.runs.task_totals import with_totals
+from teamflow.store.runs.timeline import INTERRUPTED, Timeline
 from teamflow.store.runs.usage import Spending, UsageFile
 from teamflow.store.secret_markers import Record
+from teamflow.task_ids import without_rounds
 
 _MOST_NEEDS_NAMED = 5
+_CUT_SHORT = "it was under way when the run stopped"
 
 
 class StoredRun:
@@ -37,6 +48,9 @@ class StoredRun:
         self._result_lines = LineReader(folder.results)
         self._events = StoredEvents(folder, self._texts)
         self._usage_file = UsageFile(folder)
+        self._execution_log = ExecutionLog(folder)
+        self._timeline = Timeline(folder)
+        self._has_old_spends = False
         self._bad_records: list[str] = []
         # Each task's latest result, after the number of the execution that stored it.
         self._results: dict[str, tuple[int, TaskResult]] = {}
@@ -55,7 +69,12 @@ class StoredRun:
         for record in self._result_lines.read_new():
             self._take_result(record)
         self._usage_file.read_new_into(self.spending)
-        self.tasks = self._in_tree_order(self._current_tasks())
+        self.executions = self._execution_log.executions(self.header, is_live=self._is_live)
+        if self._has_old_spends:
+            self._take_old_spends()
+        is_resumed = len(self.executions) > 1
+        self.tasks = with_totals(self._current_tasks(), self.spending, is_resumed=is_resumed)
+        self._around_verdicts = self._tasks_around_verdicts()
         return events
 
     @property
@@ -64,11 +83,15 @@ class StoredRun:
             return self.header.outcome
         if self._is_live:
             return Outcome(RunStatus.RUNNING)
-        return Outcome(RunStatus.INTERRUPTED)
+        cut = [task.id for task in self.working_tasks if self.was_cut_short(task)]
+        reasons = [f"{task} was under way when the runner died." for task in cut]
+        return Outcome(RunStatus.INTERRUPTED, reasons=reasons)
 
     @property
     def status(self) -> RunStatus:
-        return self.outcome.status
+        if self.header.outcome:
+            return self.header.outcome.status
+        return RunStatus.RUNNING if self._is_live else RunStatus.INTERRUPTED
 
     @property
     def usage(self) -> Usage:
@@ -77,8 +100,18 @@ class StoredRun:
 
     @property
     def seconds(self) -> float:
-        """The time from the run's first start to its last sign of life."""
-        return max(self._last_sign_of_life() - self.header.started, 0)
+        """The time of all its executions, without the pauses between them."""
+        return seconds_at_work(self.executions, 0, self.executions[-1].ended or time.time())
+
+    @property
+    def seconds_paused(self) -> float:
+        return seconds_paused(self.executions)
+
+    @property
+    def timeline(self) -> Timeline:
+        """It takes every event to be decoded, so it is read only when it is asked for."""
+        self._timeline.read_new(self.executions)
+        return self._timeline
 
     @property
     def damage(self) -> list[str]:
@@ -98,6 +131,21 @@ class StoredRun:
 
     def logs(self, task: str) -> LogReader:
         return LogReader(self.folder.logs(task))
+
+    def was_cut_short(self, task: TaskResult) -> bool:
+        """Whether the task was under way when the runner died. It is pending again."""
+        return task.status is Status.PENDING and task.error == _CUT_SHORT
+
+    def shown_status(self, task: TaskResult) -> str:
+        """A task's status as people read it, which may also be `INTERRUPTED`.
+
+        A task that holds a failed check reads as failed too, though both have completed.
+        """
+        if self.was_cut_short(task):
+            return INTERRUPTED
+        if task.id in self._around_verdicts and task.status is Status.COMPLETED:
+            return Status.FAILED
+        return task.shown_status
 
     def why(self, task: TaskResult) -> str | None:
         """Why a task has its status, unless it is simply running or completed."""
@@ -124,6 +172,7 @@ class StoredRun:
             "dir": str(self.folder.path),
             "output": self.outcome.output,
             "usage": asdict(self.usage),
+            "seconds": round(self.seconds, 3),
             "findings": self.outcome.findings,
             "gaps": self.outcome.gaps,
             "reasons": self.outcome.reasons,
@@ -136,7 +185,10 @@ class StoredRun:
         return RunHeader.read(self.folder)
 
     def _take_event(self, event: RunEvent) -> None:
+        self._execution_log.take_event(event)
         match event:
+            case UsageStored(spend) if spend.backend is None:
+                self._has_old_spends = True
             case RunStarted():
                 self._announced = {}
                 self.notices = []
@@ -153,16 +205,33 @@ class StoredRun:
             return
         execution = execution_of(record)
         self.spending.take_result(execution, result)
+        if result.started and not result.kept and execution:
+            self._execution_log.take_time(execution, result.started + (result.seconds or 0))
         if not result.is_open:
             self._results[result.id] = (execution, result)
 
-    def _last_sign_of_life(self) -> float:
-        if self._is_live:
-            return time.time()
-        if self.header.ended:
-            return self.header.ended
-        ends = [(task.started or 0) + (task.seconds or 0) for task in self.tasks.values()]
-        return max(ends, default=0)
+    def _take_old_spends(self) -> None:
+        """Format 1 has usage in its events. A result would give it all to the last backend."""
+        old_spends = self.timeline.old_spends
+        for execution, spend in old_spends:
+            self.spending.take_spend(execution, spend)
+        old_spends.clear()
+        self._has_old_spends = False
+
+    def _tasks_around_verdicts(self) -> set[str]:
+        """The tasks that hold one with a verdict. Of a loop, only the last round counts."""
+        around: set[str] = set()
+        with_verdicts = [task for task in self.tasks.values() if task.verdict]
+        if not with_verdicts:
+            return around
+        latest = {(task.parent, without_rounds(task.id)): task for task in self.tasks.values()}
+        for task in with_verdicts:
+            while (
+                task.parent in self.tasks and latest[task.parent, without_rounds(task.id)] is task
+            ):
+                task = self.tasks[task.parent]
+                around.add(task.id)
+        return around
 
     def _current_tasks(self) -> dict[str, TaskResult]:
         """The header names the top-level tasks, events say more, and results have the last word."""
@@ -185,8 +254,11 @@ class StoredRun:
             unproven.error = "its result is missing"
             return unproven
         if announced.status is Status.RUNNING and not self._is_live:
-            error = "it was under way when the run stopped"
-            return replace(announced, status=Status.PENDING, error=error)
+            started = announced.started or 0
+            seconds = seconds_at_work(self.executions, started, self.executions[-1].ended or 0)
+            return replace(
+                announced, status=Status.PENDING, error=_CUT_SHORT, seconds=round(seconds, 3)
+            )
         return announced
 
     def _may_yet_be_kept(self, earlier: TaskResult, now: TaskResult | None) -> bool:
@@ -194,25 +266,6 @@ class StoredRun:
         if self.header.outcome or earlier.status is not Status.COMPLETED:
             return False
         return now is None or not now.started
-
-    def _in_tree_order(self, tasks: dict[str, TaskResult]) -> dict[str, TaskResult]:
-        """Put each task before its instances, and add their usage to its own."""
-        children: dict[str | None, list[TaskResult]] = defaultdict(list)
-        for task in tasks.values():
-            parent = task.parent if task.parent in tasks else None
-            children[parent].append(task)
-        ordered = {}
-
-        def visit(task: TaskResult) -> None:
-            ordered[task.id] = task
-            task.usage = self.spending.of_task(task.id)
-            for child in children.pop(task.id, ()):
-                visit(child)
-                task.usage += child.usage
-
-        for task in children.pop(None, ()):
-            visit(task)
-        return ordered
 
 
 def _as_printed(task: TaskResult, lazy: bool) -> dict[str, Any]:
@@ -227,6 +280,8 @@ def _as_printed(task: TaskResult, lazy: bool) -> dict[str, Any]:
         "seconds": task.seconds,
         "usage": asdict(task.usage),
     }
+    if task.verdict:
+        printed["verdict"] = task.verdict
     if task.exit_code is not None:
         printed["exit_code"] = task.exit_code
     if lazy and isinstance(task, StoredResult):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 
 from teamflow.results import TaskResult, Usage
@@ -93,6 +94,17 @@ class Spending:
         """What the task spent itself, without the tasks inside it."""
         entries = self._tasks.get(task, {}).values()
         return sum((entry.counted.total for entry in entries), Usage())
+
+    def tasks(self) -> list[str]:
+        """The ids of the tasks that have spent something."""
+        return [task for task in self._tasks if task is not None]
+
+    def by(self, name_of: Callable[[Spend], str | None]) -> dict[str | None, Usage]:
+        """The total, split among the names that the spends have."""
+        sums: dict[str | None, Usage] = defaultdict(Usage)
+        for spend in self.spends():
+            sums[name_of(spend)] += spend.usage
+        return dict(sums)
 
     def for_budget(self) -> Usage:
         """The total, with the costs that are known even if others aren't."""

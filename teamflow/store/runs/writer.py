@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -25,6 +25,7 @@ from teamflow.store.runs.events import (
     TurnStored,
     UsageStored,
 )
+from teamflow.store.runs.executions import write_heartbeat
 from teamflow.store.runs.header import RunHeader
 from teamflow.store.runs.layout import RunFolder
 from teamflow.store.runs.log_folders import LogFolders
@@ -122,6 +123,12 @@ class RunWriter:
         self._usage.append(encode(spend.to_record() | {"sitting": self.header.sitting}))
         self._usage_is_synced = False
         self.event(UsageStored(spend))
+
+    def heartbeat(self) -> None:
+        if not self.folder.header.exists():  # a task's `git clean` has the folder for a moment
+            return
+        with suppress(StoreError):  # no reason to stop a run
+            write_heartbeat(self.folder, self.header.sitting, time.time())
 
     def sync(self) -> None:
         """Make the results and the usage so far safe from a power cut."""
