@@ -1,8 +1,8 @@
 """One merge request on a loopback GitLab.
 
-GitLab publishes its OpenAPI description in no package, so this can't check requests against it.
-The routes, `BODIES` and the rules for positions and quick actions were written for these tests,
-from GitLab's documentation, and compared with `doc/api/openapi/openapi_v3.yaml` in its repository.
+`gitlab_openapi.py` checks each request against GitLab's OpenAPI description, given a copy of it.
+`BODIES` and the rules for positions and quick actions always hold. They are stricter than the
+description, and follow GitLab's documentation.
 """
 
 import hashlib
@@ -13,6 +13,7 @@ from urllib.parse import quote, unquote
 import pytest
 from jsonschema import Draft202012Validator
 
+from tests.support.gitlab_openapi import check_request
 from tests.support.stand_in import (
     AUTHOR,
     DEVELOPER,
@@ -104,6 +105,7 @@ class GitLab(StandIn):
     def _serve(self, method, path, query, body, login, may_write):
         template, values = self._route(method, path)
         name = ROUTES[method, template]
+        check_request(method, template, query, body)
         assert query.keys() <= {"page", "per_page"}
         assert (body is not None) == (name in BODIES)
         if body is not None:
