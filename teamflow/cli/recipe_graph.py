@@ -52,7 +52,8 @@ def _describe_task(task: TaskSpec) -> str:
     if task.for_each is not None:
         parts.append("for each")
     if task.repeat is not None:
-        parts.append(f"up to {task.repeat.max} rounds")
+        most = task.repeat.from_inputs.get("max")
+        parts.append(f"up to {most.source if most else task.repeat.max} rounds")
     if task.when is not None:
         parts.append("conditional")
     return " · ".join(parts)

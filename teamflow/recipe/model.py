@@ -55,6 +55,7 @@ class Limits:
     wakeups: int = 20
     added_tasks: int = 100
     wait: float = 600.0  # for a backend that is down or out of quota
+    from_inputs: Mapping[str, Template] = field(default_factory=dict)  # see `numbers.py`
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +127,12 @@ class Repeat:
 
     until: Expression
     max: int
+    every: float | None = None  # the least seconds between the starts of two rounds
+    fresh: bool = False  # each round has conversations of its own
+    accepts_last: bool = False  # `at_max: accept`
+    give_up_when: Expression | None = None
+    reason: Template | None = None  # why a round is not good enough
+    from_inputs: Mapping[str, Template] = field(default_factory=dict)  # see `numbers.py`
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,10 +165,12 @@ class TaskSpec:
     cwd: Template | None = None
     fresh: bool = False  # as declared, or as implied by this task's other keys
     for_each: Expression | Template | None = None
+    ordered: bool = False  # the items of `for_each` run one after another
     min_success: int | None = None
     repeat: Repeat | None = None
     worktree: bool = False
     cache: CacheSpec | None = None
+    from_inputs: Mapping[str, Template] = field(default_factory=dict)  # see `numbers.py`
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,6 +33,13 @@ def layers(task: TaskSpec) -> tuple[TaskKind, ...]:
     return tuple(kinds)
 
 
+def least_items(task: TaskSpec) -> int | None:
+    """How many items of a `for_each` are enough. Beside a panel, `min_success` counts members."""
+    if isinstance(task.work, Agent) and task.work.panel:
+        return None
+    return task.min_success
+
+
 def sibling_needs(tasks: Mapping[str, TaskSpec]) -> dict[str, list[str]]:
     """What each of these tasks, or anything inside it, needs of the others."""
     return {

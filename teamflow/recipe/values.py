@@ -1,6 +1,8 @@
 """What every part of the recipe language agrees on about plain data."""
 
 import json
+import re
+from functools import lru_cache
 from typing import Any
 
 from teamflow.errors import TeamflowError
@@ -10,6 +12,8 @@ MAX_TEXT = 64 * 2**20
 # One character of a name: `_`, `-`, and the letters and digits of any script.
 NAME_CHARACTER = r"[A-Za-z0-9_\u00c0-\u1fff\u3040-\ud7ff-]"
 ESCAPE = "To keep braces as they are, put them between {% raw %} and {% endraw %}."
+
+_SECONDS_PER_UNIT = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 # The way from the top of a document to one of its values.
 KeyPath = tuple[str | int, ...]
@@ -53,6 +57,15 @@ def listed(value: Any) -> list[Any]:
     if isinstance(value, list):
         return value
     return [value]
+
+
+@lru_cache(maxsize=256)
+def seconds(duration: str | None) -> float | None:
+    """Convert a duration that the schema has passed, such as `90` or `1h30m`."""
+    if duration is None:
+        return None
+    parts = re.findall(r"([\d.]+)([a-z]*)", duration)
+    return sum(float(number) * _SECONDS_PER_UNIT[unit] for number, unit in parts)
 
 
 def described(value: Any) -> str:

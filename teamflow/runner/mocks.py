@@ -16,9 +16,8 @@ from teamflow.errors import TeamflowError, suggest
 from teamflow.questions import Answer
 from teamflow.recipe import structure
 from teamflow.recipe.model import Agent, ChildRecipe, Recipe, TaskSpec
-from teamflow.recipe.read.tasks import seconds
 from teamflow.recipe.templates.template import is_template
-from teamflow.recipe.values import as_text, listed
+from teamflow.recipe.values import as_text, listed, seconds
 from teamflow.recipe.yaml.documents import read_document
 from teamflow.results import TaskResult
 from teamflow.scheduler.jobs import AttemptResult

@@ -10,6 +10,7 @@ from typing import Any
 from teamflow.errors import TeamflowError, suggest
 from teamflow.recipe.binding import bind_backends, bind_teammates
 from teamflow.recipe.model import Recipe
+from teamflow.recipe.numbers import fill_tasks
 from teamflow.scheduler.run_spec import RunSpec
 from teamflow.teammates import BackendConfig, Route, Teammate
 
@@ -76,7 +77,7 @@ def bind_recipe(
     variables = {"inputs": inputs, "env": spec.env, "run": spec.run}
     inherited = caller.backends if caller else {}
     backends = bind_backends(recipe, variables, inherited)
-    bound = BoundRecipe(recipe, variables, backends)
+    bound = BoundRecipe(fill_tasks(recipe, variables), variables, backends)
     team = bind_teammates(recipe, variables, backends, spec.catalog, spec.backend)
     for name, declared in team.items():
         definition = replace(declared, name=prefix + name)

@@ -1,4 +1,6 @@
-"""How `for_each`, `repeat`, `panel` and groups become plain tasks. They nest in that order.
+"""How `for_each`, `panel` and groups become plain tasks. `loops.py` does the same for `repeat`.
+
+They nest in the order `for_each`, `repeat`, `panel`, group.
 
 Each `expand_` function is a generator. It yields tasks, and the tree resumes it once they have all
 ended. So a loop reads as a loop, though the scheduler never blocks.
@@ -8,19 +10,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from teamflow.errors import TeamflowError
 from teamflow.recipe import structure
 from teamflow.recipe.inputs import bind_inputs
-from teamflow.recipe.model import Agent, ChildRecipe, TaskSpec
+from teamflow.recipe.model import ChildRecipe, TaskSpec
 from teamflow.recipe.schema.outputs import check_output
 from teamflow.recipe.values import described
 from teamflow.results import Status, TaskKind
 from teamflow.scheduler import job_builder, parent_endings
 from teamflow.scheduler.bound_recipes import BoundRecipe, bind_recipe
 from teamflow.scheduler.instructions import CloseConversation
-from teamflow.scheduler.node_builder import instance_of, next_layer_of
+from teamflow.scheduler.node_builder import instance_of
 from teamflow.scheduler.nodes import (
     COMPLETED,
     EffectOnDependants,
@@ -33,11 +36,10 @@ from teamflow.scheduler.nodes import (
 )
 from teamflow.scheduler.tree import TaskTree
 from teamflow.task_ids import without_rounds
-from teamflow.text import pluralise
 
 
 def expand_for_each(tree: TaskTree, node: TaskNode) -> Expansion:
-    """One task for each item, all at once."""
+    """One task for each item: all at once or, with `ordered`, each needing the one before."""
     items = _items_of(node)
     expected = len(items) * _tasks_per_item(node)
     tree.check_task_limit(expected)
@@ -49,6 +51,9 @@ def expand_for_each(tree: TaskTree, node: TaskNode) -> Expansion:
         if reason := tree.stop_reason_for(node):
             return TaskEnding.cancelled(reason)
     instances = [instance_of(node, f"[{index}]", item=item) for index, item in enumerate(items)]
+    if node.task.ordered:
+        for earlier, later in pairwise(instances):
+            later.needs = [earlier]
     yield instances
     ending = _ending_from_items(node, instances)
     done = [each.result for each in instances if each.status is Status.COMPLETED]
@@ -75,9 +80,7 @@ def _tasks_per_item(node: TaskNode) -> int:
 
 
 def _ending_from_items(node: TaskNode, instances: list[TaskNode]) -> TaskEnding:
-    min_success = node.task.min_success
-    if isinstance(node.task.work, Agent) and node.task.work.panel:
-        min_success = None  # it counts the members of each item's panel instead
+    min_success = structure.least_items(node.task)
     parent_endings.tolerate_failures(instances, min_success)
     ending = parent_endings.ending_from_children(instances)
     if ending.status in parent_endings.BAD_ENDS:
@@ -99,6 +102,8 @@ def expand_panel(tree: TaskTree, node: TaskNode) -> Expansion:
     min_success = node.task.min_success
     if min_success and min_success > len(members):
         raise TeamflowError(f"`min_success` is {min_success}, but `panel` has only {len(members)}.")
+    if not members:
+        return TaskEnding.skipped("its panel is empty")
     yield list(members.values())
     parent_endings.tolerate_failures(node.children, min_success)
     ending = parent_endings.ending_from_children(node.children)
@@ -115,61 +120,6 @@ def _gather(node: TaskNode, ending: TaskEnding, outputs: Any, patches: Any) -> N
         node.result.output = outputs
     if node.task.worktree or node.context.worktree:
         node.result.patch = patches
-
-
-def expand_repeat(tree: TaskTree, node: TaskNode) -> Expansion:
-    """One round after another, until `until` holds."""
-    assert node.task.repeat is not None
-    until = node.task.repeat.until
-    max_rounds = node.task.repeat.max
-    previous: TaskNode | None = None
-    for number in range(1, max_rounds + 1):
-        current = next_layer_of(node, f"#{number}", _round_context(tree, node, number, previous))
-        yield [current]
-        if previous:
-            _forget_patches(previous)
-        node.result.patch = current.result.patch
-        did_nothing = (
-            current.status is Status.SKIPPED and current.effect < EffectOnDependants.REFUSED
-        )
-        if previous and did_nothing:
-            skipped = f"round {number} was skipped: {current.result.error}"
-            return TaskEnding.failed(f"`{until.source}` was still false, and {skipped}")
-        if current.status is not Status.COMPLETED:
-            return parent_endings.ending_from_children([current])
-        if until.holds(_until_variables(current)):
-            return adopt_result(node, current)
-        previous = current
-    node.result.details["out_of_rounds"] = True
-    rounds = pluralise(max_rounds, "round")
-    return TaskEnding.failed(f"`{until.source}` was still false after {rounds}.")
-
-
-def _round_context(
-    tree: TaskTree, loop: TaskNode, number: int, previous: TaskNode | None
-) -> TaskContext:
-    outer = loop.context
-    variables = {**outer.variables, "round": number}
-    if previous:
-        variables["previous"] = previous.result.output
-    else:
-        variables.pop("previous", None)  # or that of a loop around this one would show through
-    is_past_round = outer.is_past_round or tree.earlier.reached(f"{loop.id}#{number + 1}")
-    return replace(outer, variables=variables, loop=outer.loop or loop, is_past_round=is_past_round)
-
-
-def _until_variables(round_node: TaskNode) -> dict[str, Any]:
-    """`until` sees the round's output and a group's inner tasks, but not a child recipe's."""
-    output = round_node.result.output
-    if isinstance(round_node.task.work, ChildRecipe):
-        return round_node.template_variables(output=output)
-    return round_node.template_variables(round_node.inner_scope, output=output)
-
-
-def _forget_patches(round_node: TaskNode) -> None:
-    """They are stored, and nothing reads them again. A long loop's would fill the memory."""
-    for each in round_node.family():
-        each.result.patch = None
 
 
 def adopt_result(node: TaskNode, child: TaskNode) -> TaskEnding:
@@ -206,7 +156,10 @@ def _attempt_group(tree: TaskTree, node: TaskNode, context: TaskContext) -> Expa
     is_past_round = context.is_past_round or tree.earlier.reached(f"{node.id}~{attempt + 1}")
     context = replace(context, scope=node.inner_scope, is_past_round=is_past_round)
     tree.start_timeout(node)
-    yield tree.declare(structure.inner_tasks(node.task), context, node, f"{attempt_id}.")
+    tasks = structure.inner_tasks(node.task)
+    if isinstance(node.task.work, ChildRecipe):
+        tasks = context.bound_recipe.recipe.tasks  # these have the numbers from its inputs
+    yield tree.declare(tasks, context, node, f"{attempt_id}.")
     if reason := tree.finish_timeout(node):
         return replace(TaskEnding.failed(reason), error_names_task=True)
     return parent_endings.ending_from_children(node.children)

@@ -28,7 +28,6 @@ from teamflow.scheduler.jobs import (
     WorktreeSpec,
 )
 from teamflow.scheduler.nodes import TaskNode
-from teamflow.task_ids import without_rounds
 
 _Variables = Mapping[str, Any]
 
@@ -119,7 +118,7 @@ def teammates_for(node: TaskNode) -> list[RoutedTeammate]:
     if agent.panel and node.kind is not TaskKind.PANEL:  # this is the task of one member
         return [bound.teammate_named(node.context.variables["teammate"])]
     names = [str(name) for name in _render_flat(agent.teammates, node.template_variables())]
-    if not names:
+    if not names and not agent.panel:
         raise TeamflowError("Its list of teammates is empty.")
     return [bound.teammate_named(name) for name in dict.fromkeys(names)]
 
@@ -151,7 +150,7 @@ def _conversation_for(node: TaskNode, teammate: RoutedTeammate) -> ConversationS
         conversation = replace(conversation, teammate=reader)
     if not node.is_fresh:
         return conversation
-    key = f"{teammate.name}:{context.conversation or without_rounds(node.id)}"
+    key = f"{teammate.name}:{context.conversation or node.conversation_name}"
     # Mail, or the end of a task that it added, may call for a further turn.
     may_follow_up = context.worktree is not None or teammate.can_delegate
     lasting = bool(context.loop or context.conversation or may_follow_up)

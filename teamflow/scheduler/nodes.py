@@ -14,6 +14,7 @@ from teamflow.scheduler.instructions import Instruction
 from teamflow.scheduler.jobs import CachePolicy
 from teamflow.scheduler.timers import Timer
 from teamflow.scheduler.worktree_state import WorktreeState
+from teamflow.task_ids import without_rounds
 
 _NO_TRAITS = ActionTraits()
 
@@ -80,7 +81,7 @@ class TaskContext:
 
     bound_recipe: BoundRecipe
     scope: Scope
-    variables: Mapping[str, Any] = field(default_factory=dict)  # item, round, previous, teammate
+    variables: Mapping[str, Any] = field(default_factory=dict)  # such as `item` and `round`
     cwd: str = ""
     env: Mapping[str, str] = field(default_factory=dict)
     default_env: frozenset[str] = frozenset()  # the names in `env` that only `defaults` sets
@@ -90,6 +91,7 @@ class TaskContext:
     conversation: str | None = None  # the one that the steps of a plan share
     read_only: bool = False
     loop: TaskNode | None = None  # the outermost loop around the task
+    fresh_round: str = ""  # the id of the innermost round around it that has `repeat.fresh`
     # An earlier execution got past this round, so even the round's failures are kept.
     is_past_round: bool = False
     ignored_needs: frozenset[TaskNode] = frozenset()  # those that an `always` group has overridden
@@ -169,6 +171,12 @@ class TaskNode:
     def is_fresh(self) -> bool:
         """Whether its turns have a conversation of their own, and not their teammate's main one."""
         return self.task.fresh or self.context.fresh
+
+    @property
+    def conversation_name(self) -> str:
+        """Names the conversation of a fresh task, which its rounds share unless each is fresh."""
+        fresh_round = self.context.fresh_round
+        return fresh_round + without_rounds(self.id.removeprefix(fresh_round))
 
     @property
     def cleanup_owner(self) -> TaskNode:

@@ -43,9 +43,14 @@ def output_use(node: TaskNode) -> OutputUse:
             keys = (holder.task.name, *keys)
         elif parent.kind is TaskKind.FOR_EACH:
             keys = (None, *keys)
-        elif _mentions_any([parent.task], [("previous", *keys), ("output", *keys)]):
+        elif _mentions_any([parent.task], _lookups_of_a_round(keys)):
             return OutputUse.READ  # by the next round of a loop, or by its `until`
     return OutputUse.SHOWN
+
+
+def _lookups_of_a_round(keys: LookupPath) -> list[LookupPath]:
+    starts = [("output",), ("previous",), ("outer", "previous"), ("outer", "outer", "previous")]
+    return [("outer", "outer", "outer"), *((*start, *keys) for start in starts)]
 
 
 def _is_call_of_a_recipe(node: TaskNode) -> bool:

@@ -14,7 +14,6 @@ from teamflow.scheduler.instructions import NoteJudgement
 from teamflow.scheduler.node_builder import step_of
 from teamflow.scheduler.nodes import EffectOnDependants, Expansion, TaskEnding, TaskNode
 from teamflow.scheduler.tree import TaskTree
-from teamflow.task_ids import without_rounds
 
 MOST_PLANS = 3
 
@@ -63,7 +62,7 @@ def expand_plan(tree: TaskTree, node: TaskNode) -> Expansion:
     agent = node.task.work
     assert isinstance(agent, Agent)
     task = replace(node.task, when=None, worktree=False, work=replace(agent, plan_approval=None))
-    working = replace(node.context, conversation=without_rounds(node.id))
+    working = replace(node.context, conversation=node.conversation_name)
     planning = replace(working, read_only=True)
     judging = replace(node.context, fresh=True, read_only=True)
     ask_for_plan: Callable[[str], str] = _PLAN.format

@@ -8,7 +8,7 @@ from typing import Any, assert_never
 from teamflow.recipe import structure
 from teamflow.recipe.model import Agent
 from teamflow.results import Outcome, RunStatus, Status, TaskKind, TaskResult
-from teamflow.scheduler import expansion, parent_endings, plan_approval, unused_patches
+from teamflow.scheduler import expansion, loops, parent_endings, plan_approval, unused_patches
 from teamflow.scheduler.approvals import PendingApprovals
 from teamflow.scheduler.attempts import Attempts
 from teamflow.scheduler.bound_recipes import bind_recipe
@@ -42,7 +42,7 @@ from teamflow.text import duration
 
 _EXPANDERS: dict[TaskKind, Expander] = {
     TaskKind.FOR_EACH: expansion.expand_for_each,
-    TaskKind.REPEAT: expansion.expand_repeat,
+    TaskKind.REPEAT: loops.expand_repeat,
     TaskKind.PANEL: expansion.expand_panel,
     TaskKind.PLAN: plan_approval.expand_plan,
     TaskKind.GROUP: expansion.expand_group,
@@ -118,7 +118,7 @@ class Scheduler:
 
     def _start(self) -> None:
         tree = self._tree
-        recipe = self._spec.recipe
+        recipe = self._bound_recipe.recipe
         self._has_started = True
         nodes = tree.declare(recipe.tasks, TaskContext(self._bound_recipe, self._scope))
         tree.add(nodes)
@@ -172,7 +172,7 @@ class Scheduler:
     @property
     def busy(self) -> bool:
         """Whether anything is under way that needs no person."""
-        return self._attempts.busy
+        return self._attempts.busy or bool(self._tree.held)
 
     @property
     def parallel(self) -> int:

@@ -1,6 +1,7 @@
 """Whether a task is skipped or blocked, given what became of its needs, and its `when`."""
 
-from teamflow.results import Status
+from teamflow.recipe import structure
+from teamflow.results import Status, TaskKind
 from teamflow.scheduler.nodes import EffectOnDependants, TaskEnding, TaskNode
 
 
@@ -10,6 +11,8 @@ def ending_from_needs(node: TaskNode) -> TaskEnding | None:
     if not needs:
         return None
     worst = max(needs, key=lambda need: need.effect)
+    if node.is_item and _lets_the_next_item_run(worst):
+        return None
     if worst.effect is EffectOnDependants.BROKEN:
         return TaskEnding(Status.BLOCKED, worst.effect, _blame(worst))
     if worst.effect is EffectOnDependants.REFUSED:
@@ -20,6 +23,13 @@ def ending_from_needs(node: TaskNode) -> TaskEnding | None:
     if len(needs) > 1:
         reason += ", and its other needs did not run either"
     return TaskEnding(Status.SKIPPED, worst.effect, reason)
+
+
+def _lets_the_next_item_run(item: TaskNode) -> bool:
+    """In an ordered `for_each`, only a refusal or a failure that counts stops the rest."""
+    if item.status is Status.FAILED and structure.least_items(item.task):
+        return True
+    return item.effect < EffectOnDependants.REFUSED
 
 
 def _blame(need: TaskNode) -> str:
@@ -36,7 +46,7 @@ def _what_became_of(need: TaskNode) -> str:
     if need.effect is not EffectOnDependants.REFUSED:
         return "ran though it was not needed"
     if need.result.verdict:
-        return "was refused"
+        return "gave up" if need.kind is TaskKind.REPEAT else "was refused"
     return "follows a refusal"
 
 

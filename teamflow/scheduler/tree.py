@@ -35,7 +35,7 @@ from teamflow.scheduler.nodes import (
     TaskNode,
 )
 from teamflow.scheduler.run_spec import RunSpec
-from teamflow.scheduler.timers import Timers
+from teamflow.scheduler.timers import Timer, Timers
 from teamflow.scheduler.transitions import change_status
 from teamflow.scheduler.worktree_assignment import WorktreeAssigner
 from teamflow.text import duration
@@ -80,6 +80,7 @@ class TaskTree:
         self.stop_request: StopRequested | None = None
         self.results_stored = 0
         self.has_timeouts = False  # whether any group has had a timeout
+        self.held: dict[TaskNode, Timer] = {}  # they may begin once their time has come
         self._listener = listener
         self._expanders = expanders
         self._instructions: list[Instruction] = []
@@ -163,6 +164,14 @@ class TaskTree:
         if not self._frontier.wait(node, others):
             self._unblocked.append(node)
 
+    def hold_until(self, node: TaskNode, time: float) -> None:
+        """Keep a task that has no needs from beginning. It takes no slot meanwhile."""
+        self.held[node] = self.timers.at(time, lambda: self._release(node))
+
+    def _release(self, node: TaskNode) -> None:
+        self.timers.cancel(self.held.pop(node))
+        self._unblocked.append(node)
+
     def waiting_chain(self, node: TaskNode, other: TaskNode) -> list[TaskNode]:
         """The tasks through which `node` waits for `other`, with both. Empty if it doesn't."""
         return self._frontier.waits_for(node, other)
@@ -189,7 +198,7 @@ class TaskTree:
             try:
                 if node.expansion:
                     self._expand(node, node.expansion)
-                elif not node.has_begun:
+                elif not node.has_begun and node not in self.held:
                     self._begin(node)
             except _TooManyTasks as error:
                 self.end(node, TaskEnding.failed(str(error)))
@@ -268,6 +277,7 @@ class TaskTree:
         node.error_names_task = ending.error_names_task
         node.expansion = None
         self.timers.cancel(node.timeout_timer)
+        self.timers.cancel(self.held.pop(node, None))
         _prepare_for_dependants(node, ending.effect)
         if node.children:
             self._keep_if_nothing_was_redone(node)
@@ -316,6 +326,9 @@ class TaskTree:
     def stop_run(self, request: StopRequested) -> None:
         """Let no more tasks begin, except those that the request spares."""
         self.stop_request = request
+        for node in list(self.held):
+            if self.stop_reason_for(node):
+                self._release(node)
 
     def stop_reason_for(self, node: TaskNode) -> str | None:
         """Why this task may not start, if it may not."""

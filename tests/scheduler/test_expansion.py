@@ -115,7 +115,7 @@ def test_a_loop_fails_at_its_max_and_keeps_its_patch(begin):
     run = begin("tasks: {a: {run: x, worktree: true, repeat: {until: output == 'ok', max: 2}}}")
     run.succeed("a#1", patch="one")
     run.succeed("a#2", patch="two")
-    assert run["a"].error == "`output == 'ok'` was still false after 2 rounds."
+    assert run["a"].error == "It wasn't done after 2 rounds. a#2 gave: done"
     assert run["a"].patch == "two"
 
 

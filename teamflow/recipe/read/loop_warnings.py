@@ -19,7 +19,7 @@ def _warn_of_unguarded_previous(context: ReadContext, reader: TaskReader, use: T
     unguarded = [
         mention
         for mention in use.template.mentions
-        if mention.chain[0] == "previous" and not mention.is_guarded
+        if _is_about_an_earlier_round(mention) and not mention.is_guarded
     ]
     if not unguarded or _may_sit_out_first_round(reader, use):
         return
@@ -31,14 +31,20 @@ def _warn_of_unguarded_previous(context: ReadContext, reader: TaskReader, use: T
     context.warn_of_mention(use, unguarded[0], message)
 
 
+def _is_about_an_earlier_round(mention: Mention) -> bool:
+    return mention.chain[0] == "previous" or mention.chain[:2] == ("outer", "previous")
+
+
 def _may_sit_out_first_round(reader: TaskReader, use: TemplateUse) -> bool:
     """Whether a `when` goes by the round: the task's own, a group's around it, or a need's."""
     loop = use.scope.names["previous"]
+    if "outer" in use.template.names:  # the inner loop itself may sit out a round of the outer
+        loop = ()
     task = use.scope.task
     task_and_groups = [task[:length] for length in range(len(loop) + 1, len(task) + 1)]
     for path in graph.with_needs(reader.needs, task_and_groups):
         when = reader.tasks[path].when
-        if when and when is not use.template and when.names & {"round", "previous"}:
+        if when and when is not use.template and when.names & {"round", "previous", "outer"}:
             return True
     return False
 

@@ -30,6 +30,7 @@ _COMMAND_FIELDS = {"exit_code": INTEGER, "stderr": TEXT}
 _FIXED_TYPES: dict[str, Schema] = {
     "env": {"type": "object", "additionalProperties": TEXT},
     "run": record({"id": TEXT, "dir": TEXT}),
+    "recipe": record({"dir": TEXT}),
     "round": INTEGER,
     "teammate": TEXT,
 }
@@ -37,8 +38,9 @@ _WHERE_KNOWN = {
     "item": "in a task with 'for_each'",
     "round": "in the work of a task with 'repeat', and in its 'until'",
     "previous": "in the work of a task with 'repeat', and in its 'until'",
+    "outer": "in a loop that is inside another loop",
     "teammate": "in an agent task's prompt, cwd, env and cache",
-    "output": "in 'until'. Elsewhere write tasks.NAME.output",
+    "output": "in 'until', 'give_up_when' and 'reason'. Elsewhere write tasks.NAME.output",
     "tasks": "in tasks and in the recipe's 'output'",
     "run": "in tasks, 'defaults' and the recipe's 'output'",
 }
@@ -122,8 +124,20 @@ class ReferenceChecker:
         owner = scope.names[name]
         if name == "item":
             return follow(self._type_of_item(owner), chain, 1)
+        if name == "outer":
+            return follow(self._type_of_outer(owner), chain, 1)
         # That leaves `output` and `previous`.
         return follow(self._output_types.of_round(self._reader.tasks[owner]), chain, 1)
+
+    def _type_of_outer(self, loop: TaskPath) -> Schema:
+        """The round of the nearest loop around this one, which has its own `outer` in turn."""
+        outer: Schema = {}
+        for length in range(1, len(loop)):
+            task = self._reader.tasks[loop[:length]]
+            if task.repeat:
+                fields = {"round": INTEGER, "previous": self._output_types.of_round(task)}
+                outer = record(fields | {"outer": outer} if outer else fields)
+        return outer
 
     def _explain_unknown_name(self, name: str, scope: TemplateScope) -> str:
         if name in _WHERE_KNOWN:

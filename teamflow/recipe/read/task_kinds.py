@@ -19,9 +19,11 @@ LoadChild = Callable[[str, KeyPath], Recipe | None]
 
 # Narrow enough to pass over the {{.Id}} and ${{ github.sha }} that are meant for other tools.
 _TEMPLATE_IN_SCRIPT = re.compile(
-    r"(?<!\$)\{\{ *(?:(?:inputs|tasks|env|run)\.[\w.-]+"
+    r"(?<!\$)\{\{ *(?:(?:inputs|tasks|env|run|outer)\.[\w.-]+"
     r"|(?:item|round|previous)\b[\w.-]*)[^{}\n]*\}\}"
 )
+# A shell gives 126 and 127 for a command that it can't run, which must not pass for an answer.
+_ANY_CODE = frozenset(range(256)) - {126, 127}
 # An argument that is an expression is text until it is rendered, whatever it then gives.
 _EXPRESSION_SOURCE = {"type": "string", "minLength": 1}
 # What each type of input can be made from. A list can be made from anything.
@@ -89,6 +91,8 @@ class WorkReader:
         stdin = None
         if "stdin" in keys:
             stdin = self._context.template(keys["stdin"], (*where, "stdin"), scope)
+        if keys.get("ok_codes") == "any":
+            return Shell(command, stdin, _ANY_CODE)
         ok_codes = frozenset(int(code) for code in listed(keys.get("ok_codes", 0)))
         return Shell(command, stdin, ok_codes)
 

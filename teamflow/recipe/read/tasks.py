@@ -5,9 +5,7 @@ The keys that belong to one kind of task are read in `task_kinds.py`.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
-from functools import lru_cache
 from typing import Any
 
 from teamflow.recipe.model import (
@@ -17,7 +15,6 @@ from teamflow.recipe.model import (
     ChildRecipe,
     Group,
     OutputType,
-    Repeat,
     Shell,
     TaskSpec,
     Work,
@@ -32,16 +29,17 @@ from teamflow.recipe.read.context import (
     TemplateUse,
     key_path_of,
 )
+from teamflow.recipe.read.numbers import take_templates
 from teamflow.recipe.read.output_schemas import OutputReader
+from teamflow.recipe.read.repeat import read_repeat, scope_of_round
 from teamflow.recipe.read.task_kinds import LoadChild, WorkReader
 from teamflow.recipe.read.task_names import TaskNames
 from teamflow.recipe.templates.template import Expression, Template, is_template
-from teamflow.recipe.values import KeyPath, listed
+from teamflow.recipe.values import KeyPath, listed, seconds
 from teamflow.recipe.yaml.scalars import parse_scalar
 
 _DEFAULT_TIMEOUT = 30 * 60.0
 _DEFAULT_AGENT_RETRIES = 2
-_SECONDS_PER_UNIT = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 # A task has exactly one of these keys, which decides its kind.
 _KIND_KEYS = ("prompt", "run", "uses", "ask", "tasks", "recipe")
 _GOES_ONLY_WITH = {
@@ -58,15 +56,6 @@ _GOES_ONLY_WITH = {
 UNREADABLE = Action("", Template({}))
 
 
-@lru_cache(maxsize=256)
-def seconds(duration: str | None) -> float | None:
-    """Convert a duration that the schema has passed, such as `90` or `1h30m`."""
-    if duration is None:
-        return None
-    parts = re.findall(r"([\d.]+)([a-z]*)", duration)
-    return sum(float(number) * _SECONDS_PER_UNIT[unit] for number, unit in parts)
-
-
 class TaskReader:
     """Reads a recipe's tasks at every depth, and keeps what the later checks need of them."""
 
@@ -75,7 +64,9 @@ class TaskReader:
     ):
         self._context = context
         self._document = context.document
-        self._defaults = defaults
+        self._defaults, self._defaults_from_inputs = take_templates(
+            context, defaults, ("defaults",), ["timeout"]
+        )
         self._teammates = teammates
         self._work_reader = WorkReader(context, teammates, load_child)
         self._output_reader = OutputReader(context)
@@ -107,13 +98,14 @@ class TaskReader:
             timeout=self._read_timeout({}, work),
             retries=self._read_retries({}, work),
             env=self._default_env,
+            from_inputs=self._defaults_from_inputs,
         )
 
     def _read_task(self, keys: Keys, where: KeyPath, scope: TemplateScope) -> TaskSpec:
         # A key that was refused still gives templates its names, or each would be an error too.
         written = self._document.keys(where)
         per_item = scope.with_names("item") if "for_each" in written else scope
-        per_round = per_item.with_names("round", "previous") if "repeat" in written else per_item
+        per_round = scope_of_round(per_item) if "repeat" in written else per_item
         per_member = per_round.with_names("teammate") if "prompt" in written else per_round
 
         first_use = len(self._context.uses)
@@ -123,6 +115,9 @@ class TaskReader:
         env = self._read_env(keys, where, per_member)
         if len(scope.task) == 1:  # An inner task gets the default variables from its group.
             env = self._default_env | env
+        keys, from_inputs = take_templates(self._context, keys, where, ["timeout"], per_member)
+        if _takes_defaults(work) and "timeout" not in written:
+            from_inputs = self._defaults_from_inputs
 
         return TaskSpec(
             name=scope.task[-1],
@@ -139,10 +134,12 @@ class TaskReader:
             cwd=self._read_cwd(keys, where, per_member),
             fresh=self._read_fresh(keys, where, work),
             for_each=self._read_for_each(keys, where, scope),
+            ordered=self._read_ordered(keys, where),
             min_success=self._read_min_success(keys, where),
-            repeat=self._read_repeat(keys, where, per_round),
+            repeat=read_repeat(self._context, keys, where, per_round),
             worktree=keys.get("worktree", False),
             cache=self._read_cache(keys, where, per_member),
+            from_inputs=from_inputs,
             # This comes last, because by now all of the task's templates have been read.
             needs=self._read_needs(keys, scope, self._context.uses[first_use:]),
         )
@@ -249,6 +246,12 @@ class TaskReader:
             self._document.report(at, message)
         return self._context.expression(value, at, scope, "array")
 
+    def _read_ordered(self, keys: Keys, where: KeyPath) -> bool:
+        if "ordered" in keys and "for_each" not in self._document.keys(where):
+            message = "'ordered' goes with 'for_each'. To put tasks in order, use 'needs'."
+            self._document.report_key((*where, "ordered"), message)
+        return bool(keys.get("ordered"))
+
     def _read_min_success(self, keys: Keys, where: KeyPath) -> int | None:
         if "min_success" not in keys:
             return None
@@ -263,15 +266,6 @@ class TaskReader:
             message = f"'min_success' is {least}, but '{key}' has only {count}."
             self._document.report((*where, "min_success"), message)
         return least
-
-    def _read_repeat(self, keys: Keys, where: KeyPath, scope: TemplateScope) -> Repeat | None:
-        repeat = keys.get("repeat") or {}
-        if "until" not in repeat:
-            return None
-        scope = TemplateScope(scope.names, scope.task, sees_inner_tasks=True).with_names("output")
-        at = (*where, "repeat", "until")
-        until = self._context.expression(repeat["until"], at, scope, "boolean")
-        return Repeat(until, int(repeat.get("max", 1)))
 
     def _read_cache(self, keys: Keys, where: KeyPath, scope: TemplateScope) -> CacheSpec | None:
         if not _is_cached(keys):
@@ -329,6 +323,8 @@ def _key_that_implies_fresh(keys: Keys, may_talk: bool) -> str | None:
         return "worktree"
     if _is_cached(keys):
         return "cache"
+    if keys.get("repeat", {}).get("fresh"):
+        return "repeat.fresh"
     # An agent's folder and variables are fixed when its conversation starts.
     if may_talk and keys.get("cwd"):
         return "cwd"
