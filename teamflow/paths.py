@@ -1,6 +1,7 @@
-"""Paths as people type them."""
+"""Paths, and the addresses of shared recipes, as people type them."""
 
 import os
+import re
 from pathlib import Path
 
 
@@ -11,3 +12,16 @@ def expand_home(path: str | os.PathLike[str]) -> Path:
     """
     # Path.expanduser raises on a name like `~draft.md`, which is nobody's home.
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def is_address(name: str | os.PathLike[str]) -> bool:
+    """Whether it is meant as `git+URL@REF#PATH`, and not as a file's name."""
+    return isinstance(name, str) and name.startswith("git+") and (":" in name or "#" in name)
+
+
+def without_credentials(text: str) -> str:
+    """Take the sign-in out of each address. Over HTTP even a user's name may be a token."""
+    if "git+" not in text:
+        return text
+    text = re.sub(r"(?i)(git\+https?://)[^\s/#]*@", r"\1", text)
+    return re.sub(r"(git\+\w+://[^\s/#:@]*):[^\s/#]*@", r"\1@", text)

@@ -18,3 +18,9 @@ def schema(name: str) -> dict[str, Any]:
     """The parsed `schemas/NAME.schema.json`. It is shared, so don't change it."""
     parsed: dict[str, Any] = json.loads((SCHEMAS / f"{name}.schema.json").read_bytes())
     return parsed
+
+
+def recipes() -> dict[str, Path]:
+    """Each shipped recipe's file, by its name."""
+    paths = WORKFLOWS.glob("*.yaml")
+    return {path.stem: path for path in paths if "." not in path.stem}  # not `NAME.test.yaml`

@@ -12,12 +12,13 @@ class Problem:
     """One mistake in a user's file. It prints on one line, in the form that editors link to."""
 
     file: Path
-    line: int
+    line: int  # 0 if `file` stands for a flag
     column: int
     message: str
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}:{self.column}: {self.message}".replace("\n", "\\n")
+        place = f"{self.file}:{self.line}:{self.column}" if self.line else self.file
+        return f"{place}: {self.message}".replace("\n", "\\n")
 
 
 class RecipeError(TeamflowError):

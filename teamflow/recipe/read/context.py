@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import io
-import os
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,10 +11,12 @@ from typing import Any, NamedTuple
 from teamflow.errors import TeamflowError
 from teamflow.recipe.model import Catalog
 from teamflow.recipe.problems import Problem
+from teamflow.recipe.read.files import RecipeFiles
 from teamflow.recipe.templates.mentions import Mention
 from teamflow.recipe.templates.template import Expression, Prompts, Template, is_template
 from teamflow.recipe.values import KeyPath, TemplateError
-from teamflow.recipe.yaml.documents import Document, read_bytes
+from teamflow.recipe.yaml.documents import Document
+from teamflow.recipe.yaml.parser import YamlFile
 from teamflow.text import shortened
 
 # A task's name after those of the groups around it.
@@ -30,6 +31,15 @@ def key_path_of(task: TaskPath) -> KeyPath:
     for name in task:
         where += ("tasks", name)
     return where
+
+
+def with_own_recipe_dir(text: str, file: YamlFile, files: RecipeFiles) -> str:
+    """A prompt whose `recipe.dir` stays that of `file` when another file's template takes it in."""
+    if "recipe.dir" not in text:
+        return text
+    value = json.dumps({"dir": files.recipe_dir(file)}, ensure_ascii=False)
+    # The `if` keeps `recipe` among the names that the template is known to mention.
+    return f"{{% set recipe = {value} if recipe %}}{text}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +57,7 @@ class TemplateScope:
         return TemplateScope(all_names, self.task, self.sees_inner_tasks)
 
 
-BEFORE_RUN = TemplateScope({"inputs": (), "env": ()})
+BEFORE_RUN = TemplateScope({"inputs": (), "env": (), "recipe": ()})
 IN_RUN = BEFORE_RUN.with_names("run", "tasks")
 
 
@@ -77,6 +87,7 @@ class ReadContext:
 
     document: Document
     catalog: Catalog
+    recipe_files: RecipeFiles
     uses: list[TemplateUse] = field(default_factory=list)
     inherited_warnings: dict[str, None] = field(default_factory=dict)  # from child recipes
     files: list[Path] = field(default_factory=list)  # those that it names, and its children name
@@ -97,6 +108,9 @@ class ReadContext:
         texts = {}
         for name, where, value in self.entries(("prompts",), declared):
             texts[name], self._prompt_origins[name] = self._prompt_text(value, where)
+            if self.document.other_files:
+                file = self.document.file_at(where)
+                texts[name] = with_own_recipe_dir(texts[name], file, self.recipe_files)
         self._prompts = Prompts(texts)
         for name, text in texts.items():
             if not self._parse(text, self._prompt_origins[name]):
@@ -131,24 +145,28 @@ class ReadContext:
         except TemplateError as error:
             self.report(Origin(where), str(error), error.line)
             return Expression("inputs")  # Any will do, since this recipe won't run.
+        self._give_recipe_dir(expression, where)
         self.uses.append(TemplateUse(expression, Origin(where), scope, frozenset({gives})))
         return expression
 
-    def path_beside(self, name: str) -> Path:
-        """The path of a file that the recipe names."""
-        return self.document.path.parent / name
+    def path_at(self, where: KeyPath, name: str) -> Path:
+        """Where the path `name` leads from the file in which it was typed, at `where`.
+
+        Raises if a shared recipe names something outside its repository.
+        """
+        path = self.recipe_files.beside(name, self.document.file_at(where))
+        self.document.named_paths[where] = path
+        return path
+
+    def recipe_at(self, where: KeyPath, name: str) -> Path:
+        """Like `path_at`, but `name` may also be the address of a shared recipe."""
+        path = self.recipe_files.recipe_named(name, self.document.file_at(where))
+        self.document.named_paths[where] = path
+        return path
 
     def read_file(self, path: Path) -> bytes:
-        try:
-            # Opening a pipe or a terminal would wait for ever.
-            if os.path.exists(path) and not path.is_file():  # noqa: PTH110 (it never raises)
-                raise TeamflowError(f"{path} is not a file.")
-            self.files.append(path)
-            return read_bytes(path)
-        except TeamflowError as error:
-            if is_template(str(path)):
-                raise TeamflowError(f"{error} The path takes no template.") from None
-            raise TeamflowError(f"{error} The path is relative to the recipe.") from None
+        self.files.append(path)
+        return self.recipe_files.read_named(path)
 
     def warn_of_comment(self, where: KeyPath) -> None:
         if comment := self.document.trailing_comment(where):
@@ -181,8 +199,14 @@ class ReadContext:
         if template is None:
             return Template.literal(value)
         if is_template(value):
+            self._give_recipe_dir(template, origin.where)
             self.uses.append(TemplateUse(template, origin, scope, types))
         return template
+
+    def _give_recipe_dir(self, template: Template, where: KeyPath) -> None:
+        if "recipe" in template.names:
+            folder = self.recipe_files.recipe_dir(self.document.file_at(where))
+            template.fix_names({"recipe": {"dir": folder}})
 
     def _parse(self, value: Any, origin: Origin) -> Template | None:
         try:
@@ -197,25 +221,19 @@ class ReadContext:
             if not value.strip():
                 self.document.report(where, f"'{where[-1]}' is empty.")
             return value, Origin(where)
+        if value and "append" in value:  # One that had a prompt to add to has been merged.
+            message = "'append' stands alone, and adds to a prompt that the extended recipe has."
+            self.document.report_key((*where, "append"), f"{message} Write the text directly.")
         if not value or "file" not in value:
             return "", Origin(where)
-        path = self.path_beside(value["file"])
         try:
-            text = self._read_prompt_file(path)
+            path = self.path_at((*where, "file"), value["file"])
+            text = self.recipe_files.read_prompt(path)
         except TeamflowError as error:
             self.document.report((*where, "file"), str(error))
-            text = ""
+            return "", Origin(where)
+        self.files.append(path)
         return text, Origin(where, path)
-
-    def _read_prompt_file(self, path: Path) -> str:
-        content = io.BytesIO(self.read_file(path))
-        try:
-            text = io.TextIOWrapper(content, encoding="utf-8-sig").read()  # Any line end gives \n.
-        except UnicodeDecodeError:
-            raise TeamflowError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-        if not text.strip():
-            raise TeamflowError(f"{path} is empty.")
-        return text
 
 
 def _naming_its_prompt(mention: Mention, message: str) -> str:

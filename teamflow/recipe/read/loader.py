@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,9 @@ from teamflow.recipe.problems import Problem, RecipeError
 from teamflow.recipe.read import graph_checks
 from teamflow.recipe.read.approval_warnings import warn_of_unheeded_approvals
 from teamflow.recipe.read.context import IN_RUN, ReadContext
+from teamflow.recipe.read.files import RecipeFiles
 from teamflow.recipe.read.input_specs import read_input
+from teamflow.recipe.read.least_version import check_least_version
 from teamflow.recipe.read.loop_warnings import warn_of_loop_mistakes
 from teamflow.recipe.read.references import ReferenceChecker
 from teamflow.recipe.read.skip_warnings import warn_of_unskipped_tasks
@@ -26,15 +28,24 @@ from teamflow.recipe.schema.refs import Schema, linked
 from teamflow.recipe.values import KeyPath
 from teamflow.recipe.yaml.documents import Document
 
-VERSION = 1
 MAX_NESTING = 10
 
+# Changes a recipe's document before it is read: the outermost one first, and then each child's.
+Adapter = Callable[[Document], None]
 
-def load(path: Path, catalog: Catalog) -> Recipe:
+
+def load(
+    path: Path, catalog: Catalog, files: RecipeFiles | None = None, adapters: Sequence[Adapter] = ()
+) -> Recipe:
     """Load a recipe, or raise a `RecipeError` with all that is wrong with it."""
+    files = files or RecipeFiles()
+    try:
+        source = files.read(path)
+    except TeamflowError as error:
+        raise RecipeError([Problem(path, 1, 1, str(error))]) from None
     with collector_paused():
         try:
-            return _Loader(catalog).load(Document.read(path))
+            return _Loader(catalog, files, adapters).load(Document(path, source))
         except RecursionError:
             message = "Groups and child recipes are nested too deeply."
             raise RecipeError([Problem(path, 1, 1, message)]) from None
@@ -43,14 +54,23 @@ def load(path: Path, catalog: Catalog) -> Recipe:
 class _Loader:
     """Loads a recipe and its children, each file once."""
 
-    def __init__(self, catalog: Catalog):
+    def __init__(self, catalog: Catalog, files: RecipeFiles, adapters: Sequence[Adapter]):
         self._catalog = catalog
+        self._files = files
+        self._adapters = adapters
         self._open: list[Path] = []  # the recipes that are being read, outermost first
         self._loaded: dict[Path, Recipe | RecipeError] = {}
         self._levels: dict[Path, int] = {}  # how deep each recipe goes, itself included
 
     def load(self, document: Document) -> Recipe:
-        context = ReadContext(document, self._catalog)
+        check_least_version(document)
+        if "extends" in document.keys(()):
+            from teamflow.recipe.merge.extends import extend  # Most recipes start without it.
+
+            extend(document, self._files)
+        for adapt in self._adapters:
+            adapt(document)
+        context = ReadContext(document, self._catalog, self._files)
         real_path = document.path.resolve()
         self._open.append(real_path)
         self._levels[real_path] = 1
@@ -62,7 +82,7 @@ class _Loader:
     def _load_child(self, caller: ReadContext, name: str, where: KeyPath) -> Recipe | None:
         """Load the recipe that `caller` names at `where`, or give `caller` its problems."""
         try:
-            loaded = self._load_once(caller, caller.path_beside(name))
+            loaded = self._load_once(caller, caller.recipe_at(where, name))
         except TeamflowError as error:
             caller.document.report(where, str(error))
             return None
@@ -151,7 +171,7 @@ def _read_recipe(context: ReadContext, load_child: LoadChild) -> Recipe:
         output=output,
         added_task=reader.added_task(),
         warnings=_warnings(context),
-        files=tuple(dict.fromkeys([document.path, *context.files])),
+        files=tuple(dict.fromkeys([document.path, *document.other_files, *context.files])),
         output_type=references.recipe_output_type(output),
     )
 
@@ -163,12 +183,6 @@ def _warnings(context: ReadContext) -> tuple[str, ...]:
 
 
 def _validate(document: Document) -> Mapping[str, Any]:
-    version = document.data(("version",))
-    if isinstance(version, int | float) and version > VERSION:
-        # Its other errors would only be keys that we don't know yet.
-        message = f"This recipe is in format {version}, and this teamflow reads format {VERSION}:"
-        document.report(("version",), f"{message} upgrade teamflow.")
-        document.raise_problems()
     data: dict[str, Any] | None = document.validate((), _schemas().recipe, label="A recipe")
     if data is None:
         raise RecipeError(document.problems)

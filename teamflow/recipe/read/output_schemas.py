@@ -5,6 +5,7 @@ is a problem.
 """
 
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 from jsonschema import SchemaError
@@ -64,27 +65,29 @@ class OutputReader:
     def __init__(self, context: ReadContext):
         self._context = context
         # Checking a schema takes a millisecond or more, and many tasks share one.
-        self._already_read: dict[str, OutputType] = {}
+        self._already_read: dict[str | Path, OutputType] = {}
 
     def read(self, value: Any, where: KeyPath) -> OutputType:
         if value in _SHIPPED_SCHEMAS:
             return OutputType("schema", shipped.schema(value))
         if not isinstance(value, dict):
             return _NAMED_TYPES.get(value, _UNREADABLE)
+        if list(value) == ["file"] and isinstance(value["file"], str):
+            return self._from_file(value["file"], (*where, "file"))
         key = as_text(value)
         if key not in self._already_read:
-            if list(value) == ["file"] and isinstance(value["file"], str):
-                self._already_read[key] = self._from_file(value["file"], (*where, "file"))
-            else:
-                self._already_read[key] = _from_document(self._context.document, where)
+            self._already_read[key] = _from_document(self._context.document, where)
         return self._already_read[key]
 
     def _from_file(self, name: str, where: KeyPath) -> OutputType:
-        path = self._context.path_beside(name)
         try:
-            document = Document(path, self._context.read_file(path))
-            output = _from_document(document, ())
-            document.raise_problems()
+            path = self._context.path_at(where, name)
+            if path not in self._already_read:
+                self._already_read[path] = _UNREADABLE  # so that a bad one is reported once
+                document = Document(path, self._context.read_file(path))
+                output = _from_document(document, ())
+                document.raise_problems()
+                self._already_read[path] = output
         except RecipeError as error:
             for problem in error.problems:
                 self._context.document.add(problem)
@@ -92,7 +95,7 @@ class OutputReader:
         except TeamflowError as error:
             self._context.document.report(where, str(error))
             return _UNREADABLE
-        return output
+        return self._already_read[path]
 
 
 def _from_document(document: Document, where: KeyPath) -> OutputType:

@@ -55,6 +55,11 @@ class Template:
         template._tree = _Literal(value)
         return template
 
+    def fix_names(self, names: Context) -> None:
+        """Give some names their values for good, whatever context this text is rendered in."""
+        assert isinstance(self._tree, _Tagged)
+        self._tree = _Tagged(self._tree.compiled, names)
+
     @property
     def names(self) -> frozenset[str]:
         """The names that it takes from its context, such as `inputs` and `item`."""
@@ -85,7 +90,7 @@ class Template:
     def text(self, context: Context) -> str:
         """Render it to text, with JSON for whatever isn't text already."""
         if isinstance(self._tree, _Tagged):
-            return self._tree.compiled.text(context)
+            return self._tree.compiled.text(self._tree.seeing(context))
         return as_text(self.render(context))
 
     def __repr__(self) -> str:
@@ -138,6 +143,12 @@ class _Tagged(NamedTuple):
     """A string that holds a tag, as Jinja compiled it."""
 
     compiled: CompiledTemplate
+    fixed_names: Context | None = None
+
+    def seeing(self, context: Context) -> Context:
+        if self.fixed_names:
+            return {**context, **self.fixed_names}
+        return context
 
 
 def _compile_tree(value: Any, prompts: Prompts | None, mentions: list[Mention]) -> Any:
@@ -179,7 +190,7 @@ def _require_task_name(mention: Mention) -> None:
 
 def _render_tree(tree: Any, context: Context) -> Any:
     if isinstance(tree, _Tagged):
-        return tree.compiled.value(context)
+        return tree.compiled.value(tree.seeing(context))
     if isinstance(tree, _Literal):
         return tree.value
     if isinstance(tree, dict):

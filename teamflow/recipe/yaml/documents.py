@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from teamflow.recipe.schema.refs import Schema, linked
 from teamflow.recipe.schema.violations import Violation, find_violations
 from teamflow.recipe.templates.template import is_template
 from teamflow.recipe.values import KeyPath
-from teamflow.recipe.yaml.parser import YamlNode, lines_of, parse_yaml
+from teamflow.recipe.yaml.parser import JoinedText, YamlFile, YamlNode, parse_yaml
 from teamflow.recipe.yaml.scalars import to_data
 from teamflow.recipe.yaml.syntax_errors import YamlError
 
@@ -52,32 +51,56 @@ def read_bytes(path: Path) -> bytes:
 class Document:
     """A parsed file, and the problems that have been found in it so far.
 
-    Problems are collected rather than raised, so that the user sees them all at once.
+    Problems are collected rather than raised, so that the user sees them all at once. Nodes of
+    other files may be merged into `root`, and a problem with one of those names its own file.
     """
 
-    def __init__(self, path: Path, source: bytes):
+    def __init__(self, path: Path, source: bytes, *, may_be_empty: bool = False):
         self.path = path
+        self.file = YamlFile(path, source, path.parent)
+        self.other_files: list[Path] = []  # those that have been merged into it
+        self.named_paths: dict[KeyPath, Path] = {}  # where each value that is a path leads
         self.problems: set[Problem] = set()
         self.warnings: list[Problem] = []
-        self._source = source
-        self._may_have_comments = b"#" in source
         self._with_refusals: set[KeyPath] = set()
         try:
-            root = parse_yaml(source, self._report_node)
+            root = parse_yaml(source, self.report_node)
         except YamlError as error:
             problem = Problem(path, error.line, error.column, str(error))
             raise RecipeError([*self.problems, problem]) from None
-        if root is None:
+        if root is None and not may_be_empty:
             raise RecipeError([Problem(path, 1, 1, "The file is empty.")])
-        self._root = root
+        self.root = root or YamlNode({}, 1, 1)
 
     @classmethod
-    def read(cls, path: Path) -> Document:
+    def read(cls, path: Path, *, may_be_empty: bool = False) -> Document:
         try:
             source = read_bytes(path)
         except TeamflowError as error:
             raise RecipeError([Problem(path, 1, 1, str(error))]) from None
-        return cls(path, source)
+        return cls(path, source, may_be_empty=may_be_empty)
+
+    def lent_root(self) -> YamlNode:
+        """Its root, for another document to take in. Every node under it then knows its file."""
+        to_mark = [self.root]
+        while to_mark:
+            node = to_mark.pop()
+            node.file = node.file or self.file
+            if isinstance(node, JoinedText):
+                to_mark += node.parts
+            elif isinstance(node.value, dict):
+                to_mark += [each for entry in node.value.values() for each in entry]
+            elif isinstance(node.value, list):
+                to_mark += node.value
+        return self.root
+
+    def file_at(self, where: KeyPath) -> YamlFile:
+        """The file in which the value there was typed."""
+        key, node = self._find(where)
+        return self.file_of_node(node or key)
+
+    def file_of_node(self, node: YamlNode) -> YamlFile:
+        return node.file or self.file
 
     def keys(self, where: KeyPath) -> list[str]:
         """The keys that were typed there, valid or not."""
@@ -135,15 +158,18 @@ class Document:
 
     def report(self, where: KeyPath, message: str, *, line: int = 1) -> None:
         """Add a problem with the value there. `line` counts within the value, if that is text."""
-        self.add(self._problem_with_value(where, message, line))
+        self.add(self.problem_at(where, message, line))
 
     def report_key(self, where: KeyPath, message: str) -> None:
         """Add a problem with the key itself."""
         key, _ = self._find(where)
-        self._report_node(key, message)
+        self.report_node(key, message)
+
+    def report_node(self, node: YamlNode, message: str) -> None:
+        self.add(self._problem_with_node(node, message))
 
     def warn(self, where: KeyPath, message: str, *, line: int = 1) -> None:
-        self.warnings.append(self._problem_with_value(where, message, line))
+        self.warnings.append(self.problem_at(where, message, line))
 
     def add(self, problem: Problem) -> None:
         """Add a problem, which may be in another file. Too many end the reading."""
@@ -160,25 +186,16 @@ class Document:
 
     def trailing_comment(self, where: KeyPath) -> str | None:
         """The comment that ends an unquoted scalar, which its author may have meant as text."""
-        if not self._may_have_comments:
+        if not self.file.may_have_comments and not self.other_files:
             return None
         node = self._node_at(where)
         if node is None or not isinstance(node.value, str) or node.style:
             return None
         line, column = node.end
-        rest = self._line(line)[column - 1 :].strip()
+        rest = self.file_of_node(node).line(line)[column - 1 :].strip()
         if rest.startswith("#"):
             return rest
         return None
-
-    def _line(self, number: int) -> str:
-        if number > len(self._lines):
-            return ""
-        return self._lines[number - 1]
-
-    @cached_property
-    def _lines(self) -> list[str]:
-        return lines_of(self._source)
 
     def _node_at(self, where: KeyPath) -> YamlNode | None:
         _, node = self._find(where)
@@ -186,7 +203,7 @@ class Document:
 
     def _find(self, where: KeyPath) -> tuple[YamlNode, YamlNode | None]:
         """The nearest key on the way to `where`, and the node there if there is one."""
-        key = node = self._root
+        key = node = self.root
         for step in where:
             if isinstance(node.value, dict) and step in node.value:
                 key, node = node.value[step]
@@ -196,19 +213,23 @@ class Document:
                 return key, None
         return key, node
 
-    def _problem_with_value(self, where: KeyPath, message: str, line: int) -> Problem:
+    def problem_at(self, where: KeyPath, message: str, line: int = 1) -> Problem:
+        """A problem with the value there, which is not added."""
         key, node = self._find(where)
         if node is None or not node.value or not isinstance(node.value, str):
-            return Problem(self.path, key.line, key.column, message)
+            return self._problem_with_node(key, message)
+        if isinstance(node, JoinedText):
+            node, line = node.part_at(line)
         if node.style != "|":
-            return Problem(self.path, node.line, node.column, message)
+            return self._problem_with_node(node, message)
         # A block scalar keeps its lines, so the problem can point into it.
+        file = self.file_of_node(node)
         last_line, _ = node.end
         number = min(node.line + line, last_line)
-        return Problem(self.path, number, _column_of_interest(self._line(number)), message)
+        return file.problem(number, _column_of_interest(file.line(number)), message)
 
-    def _report_node(self, node: YamlNode, message: str) -> None:
-        self.add(Problem(self.path, node.line, node.column, message))
+    def _problem_with_node(self, node: YamlNode, message: str) -> Problem:
+        return self.file_of_node(node).problem(node.line, node.column, message)
 
 
 def _column_of_interest(line: str) -> int:

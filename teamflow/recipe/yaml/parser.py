@@ -8,13 +8,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from itertools import islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
+from teamflow.recipe.problems import Problem
 from teamflow.recipe.values import MAX_TEXT
 from teamflow.recipe.yaml.syntax_errors import (
     MAX_DEPTH,
@@ -31,20 +33,62 @@ _FastParser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _STRING_TAG = "tag:yaml.org,2002:str"
 
 
+class YamlFile:
+    """Where some nodes were typed. The paths that they hold start from `folder`."""
+
+    def __init__(self, path: Path, source: bytes, folder: Path, *, has_lines: bool = True):
+        self.path = path
+        self.folder = folder
+        self.may_have_comments = b"#" in source
+        self._source = source
+        self._has_lines = has_lines  # A flag's value has none.
+
+    def problem(self, line: int, column: int, message: str) -> Problem:
+        if not self._has_lines:
+            return Problem(self.path, 0, 0, message)
+        return Problem(self.path, line, column, message)
+
+    def line(self, number: int) -> str:
+        if number > len(self._lines):
+            return ""
+        return self._lines[number - 1]
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return lines_of(self._source)
+
+
 @dataclass(slots=True)
 class YamlNode:
     """A scalar, a list or a mapping, and where it starts. Every scalar is still text."""
 
-    # Text, a list of nodes, or `_Entries`.
+    # Text, a list of nodes, or `Entries`.
     value: Any
     line: int
     column: int
     style: str = ""  # of a scalar: empty if plain, else its quote or block sign
     end: tuple[int, int] = (0, 0)  # of a scalar: the line and column after it
+    file: YamlFile | None = None  # set once it is lent to another file's document
+
+
+@dataclass(slots=True)
+class JoinedText(YamlNode):
+    """A scalar made of several, with an empty line between each and the next."""
+
+    parts: list[YamlNode] = field(default_factory=list)
+
+    def part_at(self, line: int) -> tuple[YamlNode, int]:
+        """The part that holds this line of the text, and which of its own lines that is."""
+        for part in self.parts[:-1]:
+            length = part.value.rstrip("\n").count("\n") + 2
+            if line <= length:
+                return part, line
+            line -= length
+        return self.parts[-1], line
 
 
 # A mapping: by each key's text, the key's node and the value's.
-_Entries = dict[str, tuple[YamlNode, YamlNode]]
+Entries = dict[str, tuple[YamlNode, YamlNode]]
 Report = Callable[[YamlNode, str], None]
 
 
@@ -189,9 +233,9 @@ class _TreeBuilder:
         while not isinstance(event := self._next_event(), end):
             yield self._node(event, depth)
 
-    def _entries(self, mapping: YamlNode, depth: int) -> _Entries:
-        entries: _Entries = {}
-        merged: _Entries = {}
+    def _entries(self, mapping: YamlNode, depth: int) -> Entries:
+        entries: Entries = {}
+        merged: Entries = {}
         for key in self._nodes_until(yaml.MappingEndEvent, depth):
             _require_text_key(key, mapping)
             value = self._node(self._next_event(), depth)
@@ -204,7 +248,7 @@ class _TreeBuilder:
                 entries[key.value] = (key, value)
         return merged | entries
 
-    def _merge(self, value: YamlNode, merged: _Entries) -> None:
+    def _merge(self, value: YamlNode, merged: Entries) -> None:
         """Add the entries of `<<: *a` or `<<: [*a, *b]`. The first to give a key wins."""
         sources = value.value if isinstance(value.value, list) else [value]
         for source in sources:
