@@ -20,7 +20,8 @@ class CommandBackend:
     """The `command` backend."""
 
     capabilities: ClassVar = Capabilities(
-        options=frozenset({"model"}),
+        # The program may run anything, so it has all that `allow` would give. The router warns.
+        options=frozenset({"model", "allow"}),
         access=frozenset({"read", "write", "full"}),
         keys={
             **agent_process.PROGRAM_KEYS,

@@ -101,11 +101,10 @@ def resume(run: str | None, flags: Flags) -> int:
 
 
 def _with_budget(recipe: Recipe, flags: Flags) -> Recipe:
-    limits = replace(
-        recipe.limits,
-        cost_usd=flags.max_cost or recipe.limits.cost_usd,
-        tokens=flags.max_tokens or recipe.limits.tokens,
-    )
+    budget: dict[str, Any] = {"cost_usd": flags.max_cost, "tokens": flags.max_tokens}
+    given = {key: value for key, value in budget.items() if value}
+    from_inputs = {key: each for key, each in recipe.limits.from_inputs.items() if key not in given}
+    limits = replace(recipe.limits, **given, from_inputs=from_inputs)
     return replace(recipe, limits=limits)
 
 

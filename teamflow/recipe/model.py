@@ -74,6 +74,7 @@ class Agent:
     teammates: tuple[Template, ...]  # never empty; several are a pool, unless `panel`
     panel: bool = False
     plan_approval: str | None = None  # a teammate's name, or "human"
+    overrides: Mapping[str, Template] = field(default_factory=dict)  # see `overrides.py`
 
 
 @dataclass(frozen=True, slots=True)

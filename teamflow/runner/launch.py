@@ -20,6 +20,7 @@ from teamflow.errors import TeamflowError, describe_error, suggest
 from teamflow.recipe import structure
 from teamflow.recipe.inputs import bind_inputs
 from teamflow.recipe.model import Recipe
+from teamflow.recipe.numbers import fill_limits
 from teamflow.results import Outcome, RunStatus
 from teamflow.runner import resume_secrets
 from teamflow.runner.checkout import checkout_root
@@ -93,7 +94,7 @@ async def resume(
             return await execution.run(scheduler)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Execution:
     """The steps that a new run and a resumed one share."""
 
@@ -114,6 +115,7 @@ class _Execution:
             "env": dict(os.environ),
             "run": {"id": self.header.id, "dir": str(self.folder.path)},
         }
+        self.recipe = fill_limits(self.recipe, names)
         earlier = resume_secrets.read_results(self.folder, self.recipe, names, self.masker)
         router = Router(partial(earlier_results.latencies, self.store))
         spec = self._run_spec(names, earlier, router)

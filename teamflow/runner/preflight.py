@@ -12,6 +12,7 @@ from teamflow.backends.common.prices import is_priced
 from teamflow.errors import TeamflowError
 from teamflow.recipe.binding import Backends, bind_backends, bind_teammates
 from teamflow.recipe.model import Agent, Catalog, ChildRecipe, Group, Recipe, TaskSpec
+from teamflow.recipe.overrides import overridden
 from teamflow.recipe.values import listed
 from teamflow.runner.executor import RemoteExecutor, can_run_remotely
 from teamflow.scheduler.budget import unpriced
@@ -127,11 +128,32 @@ def _uses_in_recipe(
             named, required = _named_teammates(task, task.work, around.names, team)
             if inside.may_fail:
                 required = 0
-            key = (*named, required, inside.in_worktree)
+            overrides = [template.source for template in task.work.overrides.values()]
+            key = (*named, required, inside.in_worktree, *task.work.overrides, *overrides)
             if key not in seen:
                 seen.add(key)
-                teammates = [team[name] for name in named]
+                teammates = [_as_in_task(team[name], task, recipe, around) for name in named]
                 yield _BackendUse(teammates, backends, required, inside.in_worktree)
+
+
+def _as_in_task(
+    teammate: Teammate, task: TaskSpec, recipe: Recipe, around: _Surroundings
+) -> Teammate:
+    """The teammate with those of the task's own keys that are known before the run."""
+    work = task.work
+    assert isinstance(work, Agent)
+    if not work.overrides or teammate.name == work.plan_approval:
+        return teammate
+    keys = {}
+    for name, template in work.overrides.items():
+        with suppress(TeamflowError):
+            keys[name] = template.render({**around.names, "teammate": teammate.name})
+    try:
+        return overridden(teammate, keys, recipe, around.names, around.catalog)
+    except TeamflowError as error:
+        if any(each.names - around.names.keys() for each in work.teammates):
+            return teammate  # It may never be the one that is chosen.
+        raise TeamflowError(f"Task '{task.name}': {error}") from None
 
 
 def _uses_in_child(child: ChildRecipe, around: _Surroundings) -> Iterator[_BackendUse]:

@@ -116,11 +116,21 @@ def teammates_for(node: TaskNode) -> list[RoutedTeammate]:
     assert isinstance(agent, Agent)
     bound = node.context.bound_recipe
     if agent.panel and node.kind is not TaskKind.PANEL:  # this is the task of one member
-        return [bound.teammate_named(node.context.variables["teammate"])]
+        return [as_in_task(node, bound.teammate_named(node.context.variables["teammate"]))]
     names = [str(name) for name in _render_flat(agent.teammates, node.template_variables())]
     if not names and not agent.panel:
         raise TeamflowError("Its list of teammates is empty.")
-    return [bound.teammate_named(name) for name in dict.fromkeys(names)]
+    return [as_in_task(node, bound.teammate_named(name)) for name in dict.fromkeys(names)]
+
+
+def as_in_task(node: TaskNode, teammate: RoutedTeammate) -> RoutedTeammate:
+    """A teammate of the recipe, with the task's own `model`, `effort` and `access`."""
+    agent = node.task.work
+    if not isinstance(agent, Agent) or not agent.overrides:
+        return teammate
+    variables = _variables_for(node, teammate)
+    keys = {name: template.render(variables) for name, template in agent.overrides.items()}
+    return teammate.bound_recipe.overriding(teammate, keys)
 
 
 def _render_flat(templates: Iterable[Template], variables: _Variables) -> list[Any]:
@@ -138,7 +148,10 @@ def _render_flat(templates: Iterable[Template], variables: _Variables) -> list[A
 def main_conversation(teammate: RoutedTeammate) -> ConversationSpec:
     definition = teammate.definition
     backend = teammate.backend or definition.backends[0]
-    return ConversationSpec(definition, teammate.bound_recipe.team, backend, definition.name)
+    team = teammate.bound_recipe.team
+    if teammate.as_declared:  # the runner goes by this entry to say where the agent may run
+        team = {**team, definition.local_name: definition}
+    return ConversationSpec(definition, team, backend, definition.name)
 
 
 def _conversation_for(node: TaskNode, teammate: RoutedTeammate) -> ConversationSpec:

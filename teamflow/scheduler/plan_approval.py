@@ -77,7 +77,8 @@ def expand_plan(tree: TaskTree, node: TaskNode) -> Expansion:
 
         # Of a pool, the teammate that made the plan is the one to revise it and carry it out.
         author = tree.teammates[str(plan.result.teammate)].definition.local_name
-        task = replace(task, work=Agent(agent.prompt, (Template.literal(author),)))
+        by_author = Agent(agent.prompt, (Template.literal(author),), overrides=agent.overrides)
+        task = replace(task, work=by_author)
         prompt = agent.prompt.text(node.template_variables(teammate=author))
         judge_task = _approval_task(task, agent.plan_approval, author, prompt, plan.result.output)
         approval = step_of(node, f".approval#{number}", judge_task, judging)

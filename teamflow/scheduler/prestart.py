@@ -42,16 +42,17 @@ class Prestarter:
         return not self._tree.earlier.is_likely_kept(node.id)
 
     def _start(self, node: TaskNode, teammate: RoutedTeammate) -> None:
-        if teammate.backend is None or teammate.name in self._started:
-            return
-        if len(self._started) >= self._most:
+        if teammate.name in self._started or len(self._started) >= self._most:
             return
         self._started.add(teammate.name)
         try:
+            teammate = job_builder.as_in_task(node, teammate)
             cwd = job_builder.cwd_of(node, teammate)
             env = job_builder.env_of(node, teammate)
         except TeamflowError:
             return  # the task will say what is wrong when it runs
+        if teammate.backend is None:
+            return
         self._tree.instruct(PrestartAgent(job_builder.main_conversation(teammate), cwd, env))
 
 

@@ -113,7 +113,7 @@ class TaskTree:
             previous = self.teammates.get(teammate.name)
             if previous and previous.route == teammate.route:
                 teammate.position = previous.position
-                teammate.given_up = set(previous.given_up)
+                teammate.given_up.update(previous.given_up)
             self.teammates[teammate.name] = teammate
         self.instruct(RegisterTeammates(tuple(bound.team.values())))
 

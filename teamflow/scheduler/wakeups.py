@@ -178,7 +178,8 @@ class Wakeups:
         self._wait_for_news(node)
 
     def _wait_for_news(self, node: TaskNode) -> None:
-        self._between_turns[node] = self._tree.teammates[str(node.result.teammate)]
+        teammate = self._tree.teammates[str(node.result.teammate)]
+        self._between_turns[node] = job_builder.as_in_task(node, teammate)
 
     # Waking
 
@@ -287,7 +288,7 @@ class Wakeups:
     def _has_open_reader(self, teammate: RoutedTeammate) -> bool:
         """Whether one of the teammate's open tasks will read its mail in a follow-up."""
         open_tasks = self._between_turns.items()
-        return any(owner is teammate and _reads_mail(node) for node, owner in open_tasks)
+        return any(owner.name == teammate.name and _reads_mail(node) for node, owner in open_tasks)
 
 
 def _reads_mail(node: TaskNode) -> bool:

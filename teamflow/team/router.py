@@ -23,6 +23,7 @@ Backends = Mapping[str, BackendConfig]  # those that a recipe declares, by name
 Check = Callable[..., Awaitable[Readiness]]  # `check_here`, or its like for a cluster
 
 USUAL = ("claude", "codex", "gemini")  # what `auto` chooses among, unless it is told otherwise
+_ALLOW_IS_NO_LIMIT = "`allow` has no effect on {}: a `command` backend may run any command."
 _TYPICAL_TURN = Usage(input_tokens=20_000, output_tokens=1_000)
 _ASSUMED_READY = Readiness("ready")  # If an unchecked backend isn't, its first turn will say so.
 
@@ -86,6 +87,8 @@ class Router:
                 remarks += new_remarks
             if chosen is None:
                 continue
+            if chosen.type == "command" and teammate.allow:
+                remarks.append(_ALLOW_IS_NO_LIMIT.format(chosen.name))
             if first and teammate.model:
                 chosen = replace(chosen, model=teammate.model)
             usable.setdefault(chosen.name, chosen)

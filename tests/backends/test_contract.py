@@ -162,7 +162,7 @@ async def test_full_access_reaches_anywhere_and_leaves_nothing_running(agent, ap
     assert not live_processes()
 
 
-@those(lambda can: "allow" in can.options)
+@those(lambda can: "allow" in can.options, but=["command"])
 async def test_allow_admits_its_prefixes_and_no_others(agent, api, repo):
     git = f"git -C {repo.path}"
     api.script = steps(

@@ -63,7 +63,7 @@ def test_an_override_drops_a_model_that_was_meant_for_another_backend(bind):
 def test_what_a_template_chose_is_checked_when_it_is_bound(bind):
     with pytest.raises(TeamflowError, match=r"'dev': Unknown backend 'codx'. Did you mean 'codex'"):
         bind(backend="codx")
-    with pytest.raises(TeamflowError, match="`allow`, which the backend 'tool' can't honour"):
+    with pytest.raises(TeamflowError, match="`mcp`, which the backend 'tool' can't honour"):
         bind("tool")
 
 
@@ -115,7 +115,7 @@ def test_an_override_need_not_suit_a_teammate_whose_tasks_are_switched_off(load,
     recipe = load("""
         inputs: {fix: {default: ""}}
         backends: {tool: {type: command, command: [cat]}}
-        teammates: {reader: {}, fixer: {allow: git log}}
+        teammates: {reader: {}, fixer: {max_turns: 3}}
         tasks:
           read: {teammate: reader, prompt: Read.}
           fix:
@@ -128,5 +128,5 @@ def test_an_override_need_not_suit_a_teammate_whose_tasks_are_switched_off(load,
         return bind_teammates(recipe, names, bind_backends(recipe, names), catalog, "tool")
 
     assert list(bind("")) == ["reader"]
-    with pytest.raises(TeamflowError, match="'fixer' has `allow`"):
+    with pytest.raises(TeamflowError, match="'fixer' has `max_turns`"):
         bind("yes")

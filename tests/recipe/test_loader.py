@@ -27,7 +27,8 @@ def test_every_error_comes_at_once_in_order(problems):
 @pytest.mark.parametrize(
     ("task", "expected"),
     [
-        ("{run: x, model: m}", "It belongs on a teammate"),
+        ("{run: x, allow: m}", "It belongs on a teammate"),
+        ("{run: x, model: m}", "'model' goes with 'prompt'"),
         ("{run: x, depends_on: b}", "Did you mean 'needs'?"),
         ("{run: x, description: one, and two}", "a comma ends a value"),
         ("{promt: x}", "Did you mean 'prompt'?"),

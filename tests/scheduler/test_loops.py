@@ -4,6 +4,7 @@ import pytest
 
 from teamflow.errors import TeamflowError
 from teamflow.scheduler.events import StopRequested
+from tests.support.runs import run
 from tests.support.simulation import Simulation
 
 REVIEWED = """
@@ -221,3 +222,16 @@ def test_a_bad_number_is_refused_before_anything_starts(load, inputs, message):
 def test_keys_that_make_no_sense_are_refused(load, keys, message):
     with pytest.raises(TeamflowError, match=message):
         load(f"tasks: {{a: {{prompt: x, {keys}}}, b: {{run: x}}}}")
+
+
+def test_limits_come_from_inputs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    recipe = """
+        inputs: {time: {default: null}, slots: {type: integer, default: 1}}
+        limits: {timeout: "{{ inputs.time }}", parallel: "{{ inputs.slots }}"}
+        tasks: {a: {for_each: [1, 2], run: mkdir alone; sleep 0.05; rmdir alone}}
+    """
+    assert run(recipe).status == "passed"
+    assert "`limits.timeout`, 0s" in run(recipe, {"time": "1ms"}).outcome.reasons[0]
+    with pytest.raises(TeamflowError, match="`limits`: 'parallel' must be at least 1"):
+        run(recipe, {"slots": 0})

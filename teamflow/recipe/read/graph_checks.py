@@ -86,7 +86,8 @@ def _side_effect_of_agent(agent: Agent, teammates: Teammates) -> str | None:
         if name not in teammates:
             continue
         keys = teammates[name].source
-        if "access" in keys and keys["access"].source != "read":
+        access = agent.overrides.get("access") or keys.get("access")
+        if access and access.source != "read":
             return f"the teammate '{name}' may write"
         if "can" in keys and keys["can"].source:
             return f"the teammate '{name}' has team tools"

@@ -11,6 +11,7 @@ from teamflow import shipped
 from teamflow.errors import TeamflowError
 from teamflow.gc_pause import collector_paused
 from teamflow.recipe.model import Catalog, Limits, Recipe
+from teamflow.recipe.numbers import as_number
 from teamflow.recipe.problems import Problem, RecipeError
 from teamflow.recipe.read import graph_checks
 from teamflow.recipe.read.approval_warnings import warn_of_unheeded_approvals
@@ -19,10 +20,11 @@ from teamflow.recipe.read.files import RecipeFiles
 from teamflow.recipe.read.input_specs import read_input
 from teamflow.recipe.read.least_version import check_least_version
 from teamflow.recipe.read.loop_warnings import warn_of_loop_mistakes
+from teamflow.recipe.read.numbers import take_templates
 from teamflow.recipe.read.references import ReferenceChecker
 from teamflow.recipe.read.skip_warnings import warn_of_unskipped_tasks
 from teamflow.recipe.read.task_kinds import LoadChild
-from teamflow.recipe.read.tasks import TaskReader, seconds
+from teamflow.recipe.read.tasks import TaskReader
 from teamflow.recipe.read.teammates import TeamReader
 from teamflow.recipe.schema.refs import Schema, linked
 from teamflow.recipe.values import KeyPath
@@ -145,6 +147,7 @@ def _read_recipe(context: ReadContext, load_child: LoadChild) -> Recipe:
     teammates = team.read_teammates(data.get("teammates"))
     reader = TaskReader(context, data.get("defaults") or {}, teammates, load_child)
     tasks = reader.read(data.get("tasks"))
+    limits = _read_limits(context, data.get("limits") or {})
     output = None
     if data.get("output") is not None:
         output = context.template(data["output"], ("output",), IN_RUN)
@@ -167,7 +170,7 @@ def _read_recipe(context: ReadContext, load_child: LoadChild) -> Recipe:
         backends=backends,
         teammates=teammates,
         tasks=tasks,
-        limits=_read_limits(data.get("limits") or {}),
+        limits=limits,
         output=output,
         added_task=reader.added_task(),
         warnings=_warnings(context),
@@ -189,13 +192,7 @@ def _validate(document: Document) -> Mapping[str, Any]:
     return data
 
 
-def _read_limits(keys: Mapping[str, Any]) -> Limits:
-    values: dict[str, Any] = {}
-    for key, value in keys.items():
-        if key in ("timeout", "wait"):
-            values[key] = seconds(value)
-        elif key == "cost_usd":
-            values[key] = value
-        else:
-            values[key] = int(value)
-    return Limits(**values)
+def _read_limits(context: ReadContext, keys: Mapping[str, Any]) -> Limits:
+    keys, from_inputs = take_templates(context, keys, ("limits",), keys)
+    numbers = {key: as_number(key, value) for key, value in keys.items()}
+    return Limits(**numbers, from_inputs=from_inputs)

@@ -58,7 +58,12 @@ class WorkReader:
         key = "panel" if is_panel else "teammate"
         names = self._teammate_names(keys, where, key)
         teammates = self._context.templates(names, (*where, key), scope)
-        return Agent(prompt, teammates, panel=is_panel, plan_approval=approver)
+        overrides = {
+            name: self._context.template(keys[name], (*where, name), prompt_scope)
+            for name in ("model", "effort", "access")
+            if name in keys
+        }
+        return Agent(prompt, teammates, is_panel, approver, overrides)
 
     def _teammate_names(self, keys: Keys, where: KeyPath, key: str) -> list[str]:
         """The names under `key`. A recipe with one teammate needn't name it."""

@@ -26,7 +26,7 @@ _SYNONYMS = {
     "for_each": ("matrix", "loop"),
 }
 _OUR_KEY = {theirs: ours for ours, others in _SYNONYMS.items() for theirs in others}
-_TEAMMATE_KEYS = ("backend", "model", "effort", "max_turns", "access", "allow", "mcp", "can")
+_TEAMMATE_KEYS = ("backend", "max_turns", "allow", "mcp", "can")
 _BOUNDS = {"minimum": "at least", "maximum": "at most", "exclusiveMinimum": "above"}
 
 
