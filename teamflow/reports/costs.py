@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from teamflow.results import Usage
 from teamflow.store.runs.reader import StoredRun
 from teamflow.store.runs.usage import Spend
+from teamflow.task_ids import enclosing_ids
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,16 @@ def by_backend(run: StoredRun) -> list[CostRow]:
 def by_task(run: StoredRun) -> list[CostRow]:
     """It includes the tasks that a resume has left out of the run, such as a loop's old rounds."""
     return _rows(run, lambda spend: spend.task)
+
+
+def outside_tasks(run: StoredRun) -> Usage:
+    """The part of the total that is in the usage of none of the run's present tasks."""
+    outside = Usage()
+    for row in by_task(run):
+        task = row.name or ""
+        if not any(each in run.tasks for each in (task, *enclosing_ids(task))):
+            outside += row.usage
+    return outside
 
 
 def _rows(run: StoredRun, name_of: Callable[[Spend], str | None]) -> list[CostRow]:

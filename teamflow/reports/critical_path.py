@@ -28,6 +28,13 @@ class PathStep:
     waited_for: str | None = None  # in words, such as "a slot" or "teammate ann"
     paused: float = 0  # between the step before it and the resume that it belongs to
 
+    @property
+    def wait(self) -> str:
+        """Such as "waited 5s for a slot", or nothing."""
+        if not self.waited_for:
+            return ""
+        return f"waited {duration(self.waited)} for {self.waited_for}"
+
 
 @dataclass(frozen=True)
 class CriticalPath:
@@ -47,10 +54,8 @@ class CriticalPath:
         for step in self.steps:
             if step.paused:
                 phrases.append(f"(paused {duration(step.paused)})")
-            if step.waited_for:
-                phrases.append(
-                    f"{step.task} (waited {duration(step.waited)} for {step.waited_for})"
-                )
+            if step.wait:
+                phrases.append(f"{step.task} ({step.wait})")
             else:
                 phrases.append(step.task)
         return [phrase for phrase, _ in groupby(phrases)]

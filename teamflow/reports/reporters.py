@@ -45,8 +45,11 @@ class ReporterSummary:
             self.undone += 1
         if task.cached:
             self.cached += 1
-        if task.backend and str(task.backend) not in self.backends:
-            self.backends.append(str(task.backend))
+        self.add_backend(task.backend)
+
+    def add_backend(self, backend: str | None) -> None:
+        if backend and backend not in self.backends:
+            self.backends.append(backend)
 
 
 class _Rows(dict[str, ReporterSummary]):
@@ -63,8 +66,9 @@ def summarise_team(run: StoredRun, review: Review | None) -> list[ReporterSummar
         if task.teammate and task.status is not Status.SKIPPED:
             rows[task.teammate].add_task(task)
     for spend in run.spending.spends():
-        if spend.teammate:
-            rows[spend.teammate].usage += spend.usage
+        row = rows[spend.teammate or "(other)"]
+        row.usage += spend.usage
+        row.add_backend(spend.backend)
     for name, count in _findings_by_reviewer(run).items():
         rows[name].reported = count
     if review:

@@ -6,9 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from teamflow.reports import costs
 from teamflow.reports.findings import closed_in_one_line, in_one_line
+from teamflow.reports.reasons import reasons_of
 from teamflow.reports.reporters import ReporterSummary, summarise_team
 from teamflow.reports.review import Review, read_review
+from teamflow.reports.run_address import resume_command
 from teamflow.results import RunStatus, TaskResult, Usage
 from teamflow.review.findings import Finding
 from teamflow.store.files import StoreError
@@ -31,8 +34,11 @@ class Summary:
     gaps: list[str]
     usage: Usage
     seconds: float
+    seconds_paused: float
     tasks: list[TaskResult]  # Those that do work, and not those that expand.
+    shown_statuses: dict[str, str]  # By the ids of those tasks.
     team: list[ReporterSummary]
+    backends: list[costs.CostRow]
     review: Review | None
 
     @property
@@ -118,17 +124,21 @@ class Summary:
 def summarise(run: StoredRun) -> Summary:
     with reading(run.folder.path):
         review = read_review(run)
+        tasks = run.working_tasks
         return Summary(
             id=str(run.header.id),
             name=str(run.header.name),
             status=run.status,
             mocked=bool(run.header.mocked),
-            reasons=[str(reason) for reason in run.outcome.reasons],
+            reasons=_reasons(run),
             gaps=[str(gap) for gap in (*_gaps(run), *run.damage)],
             usage=run.usage,
             seconds=run.seconds,
-            tasks=run.working_tasks,
+            seconds_paused=run.seconds_paused,
+            tasks=tasks,
+            shown_statuses={task.id: str(run.shown_status(task)) for task in tasks},
             team=summarise_team(run, review),
+            backends=costs.by_backend(run),
             review=review,
         )
 
@@ -146,6 +156,13 @@ def describe_cost(usage: Usage) -> str:
     if usage.cost_usd is not None:
         return dollars(usage.cost_usd)
     return "unknown" if usage.tokens else "none"
+
+
+def _reasons(run: StoredRun) -> list[str]:
+    reasons = [reason.text for reason in reasons_of(run)]
+    if run.status is RunStatus.INTERRUPTED:
+        reasons.append(f"The run was interrupted. Go on with: {resume_command(run)}")
+    return reasons
 
 
 def _gaps(run: StoredRun) -> list[str]:

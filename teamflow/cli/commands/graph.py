@@ -42,6 +42,7 @@ def graph_command(
 
 
 def _drawing_of(source: str | None, store: str | None) -> Drawing:
+    from teamflow.reports.critical_path import critical_path_of
     from teamflow.reports.graph.drawing import Drawing
     from teamflow.reports.graph.model import nodes_of_run
 
@@ -51,7 +52,7 @@ def _drawing_of(source: str | None, store: str | None) -> Drawing:
         recipe = load_recipe(Path(source))
         return Drawing(recipe.name, nodes_of_recipe(recipe))
     run = open_run(store, source)
-    return Drawing(run.header.name, nodes_of_run(run))
+    return Drawing(run.header.name, nodes_of_run(run), critical_path_of(run))
 
 
 def _is_recipe(source: str) -> bool:

@@ -26,7 +26,7 @@ def status_command(run: str | None, as_json: bool, store: str | None) -> None:
     """Show a run's tasks, and why each is where it is."""
     from teamflow.cli.terminal.json_result import echo_result
     from teamflow.cli.terminal.run_summary import summary
-    from teamflow.cli.terminal.status_table import long_questions, status_table
+    from teamflow.cli.terminal.status_table import cost_lines, long_questions, status_table
 
     stored = open_run(store, run)
     if as_json:
@@ -36,6 +36,8 @@ def status_command(run: str | None, as_json: bool, store: str | None) -> None:
         return
     if stored.tasks:
         echo(status_table(stored) + "\n")
+    if spent := cost_lines(stored):
+        echo(spent + "\n")
     for question in long_questions(stored):
         echo(question + "\n")
     echo(summary(stored))

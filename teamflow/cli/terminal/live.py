@@ -36,10 +36,10 @@ class LiveView:
     Unlike rich's own `Live`, it never hides the cursor, which would stay hidden after a SIGKILL.
     """
 
-    def __init__(self, spending: Spending) -> None:
+    def __init__(self, spending: Spending, seconds: float = 0) -> None:
         self._console = Console(stderr=True, force_terminal=True, highlight=False)
         self._events: deque[RunEvent] = deque()
-        self._state = LiveState(spending)
+        self._state = LiveState(spending, seconds)
         self._height = 0  # of the frame on the screen
         self._pauses = 0
         self._drawing = threading.Lock()
@@ -125,6 +125,6 @@ def _lasting_style(event: RunEvent) -> str | None:
             return "yellow"
         case MailSeen():
             return "blue"
-        case TaskChanged(task) if task.status is Status.FAILED:
+        case TaskChanged(task) if task.shown_status is Status.FAILED:
             return "red"
     return None

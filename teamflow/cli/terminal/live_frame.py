@@ -128,8 +128,6 @@ def _column_widths(all_cells: list[_RowCells], width: int) -> list[int]:
 
 
 def _mark(row: TaskRow, now: float) -> Text:
-    if row.is_troubled:
-        return Text(MARKS[Status.FAILED], "red")
     if row.status is Status.RUNNING and not row.is_expanded:
         return Text(_SPINNER[int(now * 8) % len(_SPINNER)], "cyan")
     return Text(MARKS[row.status], _COLOURS[row.status])

@@ -27,20 +27,20 @@ class TaskRow:
 
     @property
     def status(self) -> Status:
-        return self.task.status
+        return self.task.shown_status
 
     @property
     def is_troubled(self) -> bool:
-        return self.status is Status.FAILED or bool(self.task.verdict)
+        return self.status is Status.FAILED
 
 
 class LiveState:
     """A run's tasks, with the counts and short lists that spare a big run's frames a search."""
 
-    def __init__(self, spending: Spending) -> None:
-        """`spending` holds what the run's earlier executions spent."""
+    def __init__(self, spending: Spending, seconds: float = 0) -> None:
+        """The arguments are what the run's earlier executions spent and took."""
         self.name = ""
-        self.started = time.time()
+        self.started = time.time() - seconds
         self.spending = spending
         self.counts: Counter[Status] = Counter()
         self.rows: dict[str, TaskRow] = {}

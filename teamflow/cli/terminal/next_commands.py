@@ -2,11 +2,11 @@
 
 import shlex
 
+from teamflow.reports.run_address import address_of
 from teamflow.results import RunStatus, Status, TaskResult
-from teamflow.store.runs.layout import Store
 from teamflow.store.runs.reader import StoredRun
 
-_MOST_OFFERED = 3  # of questions, of patches and of loops
+_MOST_OFFERED = 3  # of questions, of patches, of failures and of loops
 # A plain resume has something to do for a task that is in one of these states.
 _RESUMABLE = {Status.PENDING, Status.WAITING, Status.FAILED, Status.CANCELLED}
 
@@ -15,7 +15,7 @@ _Command = list[str]
 
 def next_commands(run: StoredRun, tasks: list[TaskResult]) -> list[str]:
     """`tasks` are those that do the work, and that still count."""
-    address = _address(run)
+    address = address_of(run)
     waiting = [task for task in tasks if task.status is Status.WAITING]
     commands = _commands_to_answer(run, waiting[:_MOST_OFFERED], address)
     if run.status is RunStatus.RUNNING:
@@ -25,6 +25,12 @@ def next_commands(run: StoredRun, tasks: list[TaskResult]) -> list[str]:
     else:
         commands += _commands_to_go_on(run, tasks, address)
     return [shlex.join(["teamflow", *command]) for command in commands]
+
+
+def questions_left_out(tasks: list[TaskResult]) -> int:
+    """How many of the waiting questions `next_commands` has no room for."""
+    waiting = sum(task.status is Status.WAITING for task in tasks)
+    return max(waiting - _MOST_OFFERED, 0)
 
 
 def loops_out_of_rounds(run: StoredRun) -> list[str]:
@@ -83,22 +89,10 @@ def _commands_to_go_on(
     """A plain resume keeps every round of a loop, so one that ran out would only fail again."""
     loops = loops_out_of_rounds(run)
     failed = [task.id for task in tasks if task.status is Status.FAILED] + loops
-    commands = []
-    if failed:
-        commands.append(["logs", *address, "--task", failed[0]])
+    commands = [["logs", *address, "--task", task] for task in failed[:_MOST_OFFERED]]
     if not loops or any(task.status in _RESUMABLE for task in tasks):
         commands.append(["resume", *address])
     if loops:
         flags = [word for loop in loops for word in ("--from", loop)]
         commands.append(["resume", *address, *flags])
     return commands
-
-
-def _address(run: StoredRun) -> list[str]:
-    """The arguments that find this run from the working directory."""
-    path = run.folder.path
-    if path.parent == Store.locate().path / "runs":
-        return [path.name]
-    if path.parent.name == "runs":
-        return [path.name, "--store", str(path.parent.parent)]
-    return [str(path)]

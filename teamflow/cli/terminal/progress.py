@@ -31,7 +31,7 @@ class ProgressView(Protocol):
 def progress(
     resumed: RunFolder | None = None, *, interactive: bool | None = None
 ) -> Iterator[ProgressView]:
-    """Show progress while the block lasts. A resumed run's cost includes its earlier executions."""
+    """Show progress while the block lasts. A resumed run's cost and time go on from before."""
     if interactive is None:
         interactive = _can_redraw()
     view = _live_view(resumed) if interactive else PlainView()
@@ -44,7 +44,8 @@ def _live_view(resumed: RunFolder | None) -> ProgressView:
 
     if resumed is None:
         return LiveView(Spending())
-    return LiveView(StoredRun(resumed).spending)
+    earlier = StoredRun(resumed)
+    return LiveView(earlier.spending, earlier.seconds)
 
 
 def _can_redraw() -> bool:

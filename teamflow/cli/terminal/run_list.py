@@ -48,7 +48,7 @@ def _row(folder: RunFolder) -> dict[str, Any]:
 
 
 def _status_and_seconds(folder: RunFolder, header: RunHeader) -> tuple[RunStatus, float]:
-    if header.outcome and header.ended:  # then there is no need to read its results
+    if header.outcome and header.ended and header.sitting == 1:  # then the header says it all
         return header.outcome.status, header.ended - header.started
     run = StoredRun(folder)
     return run.status, run.seconds

@@ -2,10 +2,16 @@
 
 from collections import Counter
 
-from teamflow.cli.terminal.next_commands import loops_out_of_rounds, next_commands
+from teamflow.cli.terminal.next_commands import (
+    loops_out_of_rounds,
+    next_commands,
+    questions_left_out,
+)
 from teamflow.cli.terminal.wording import describe_usage
+from teamflow.reports.reasons import reasons_of
 from teamflow.results import RunStatus, Status, TaskResult
 from teamflow.store.runs.reader import StoredRun
+from teamflow.store.runs.timeline import INTERRUPTED
 from teamflow.task_ids import without_rounds
 from teamflow.text import duration, one_line, pluralise, printable
 
@@ -26,13 +32,15 @@ def summary(run: StoredRun) -> str:
     first_command, *other_commands = next_commands(run, tasks)
     lines = [
         _headline(run, tasks),
-        *_listed("", run.outcome.reasons),
+        *_listed("", [reason.text for reason in reasons_of(run)]),
         *_advice_on_loops(run),
         *_listed("Gap: ", run.outcome.gaps),
         *_listed("Damaged: ", run.damage),
         f"Next: {first_command}",
         *(f"      {command}" for command in other_commands),
     ]
+    if left_out := questions_left_out(tasks):
+        lines.append(f"      … and likewise for {pluralise(left_out, 'more question')}")
     return printable("\n".join(lines))
 
 
@@ -43,19 +51,22 @@ def _tasks_that_count(run: StoredRun) -> list[TaskResult]:
     return [
         task
         for task in tasks
-        if task.status is Status.COMPLETED or task is latest_round[without_rounds(task.id)]
+        if task.shown_status is Status.COMPLETED or task is latest_round[without_rounds(task.id)]
     ]
 
 
 def _headline(run: StoredRun, tasks: list[TaskResult]) -> str:
-    counts = Counter(task.status for task in tasks)
+    counts = Counter(map(run.shown_status, tasks))
+    statuses = [status for status in (INTERRUPTED, *Status) if counts[status]]
     parts = [
         _HEADLINES[run.status].format(name=one_line(run.header.name), time=duration(run.seconds)),
-        ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status]),
+        ", ".join(f"{counts[status]:,} {status}" for status in statuses),
     ]
     if run.outcome.findings:
         parts.append(pluralise(len(run.outcome.findings), "finding"))
     parts.append(describe_usage(run.usage))
+    if run.seconds_paused:
+        parts.append(f"paused for {duration(run.seconds_paused)}")
     if run.header.mocked:
         parts.append("mocked")
     return " · ".join(filter(None, parts))

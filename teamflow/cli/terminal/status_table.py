@@ -1,7 +1,8 @@
 """What `teamflow status` prints: a line for each task, and the questions that don't fit on one."""
 
-from teamflow.cli.terminal.wording import describe_cause, describe_reuse, describe_usage, mark_of
+from teamflow.cli.terminal.wording import MARKS, describe_cause, describe_reuse, describe_usage
 from teamflow.questions import worded
+from teamflow.reports import costs
 from teamflow.results import Status, TaskResult
 from teamflow.store.runs.reader import StoredRun
 from teamflow.text import duration, one_line, pluralise, printable
@@ -20,6 +21,8 @@ def status_table(run: StoredRun) -> str:
     for task in run.tasks.values():  # each comes before its instances
         depths[task.id] = depths.get(task.parent, -1) + 1
         rows.append(_row(run, task, depths[task.id]))
+    if spent := describe_usage(costs.outside_tasks(run)):
+        rows.append(["  (other)", "", "", "", spent, "between turns, or in tasks that are gone"])
     columns = []
     for heading, *cells in zip(*rows, strict=True):
         if any(cells):
@@ -31,7 +34,23 @@ def status_table(run: StoredRun) -> str:
 def long_questions(run: StoredRun) -> list[str]:
     """The first few waiting questions of which the table shows only the start."""
     waiting = [task for task in run.tasks.values() if _has_long_question(task)]
-    return [_spelt_out(task) for task in waiting[:_MOST_QUESTIONS]]
+    texts = [_spelt_out(task) for task in waiting[:_MOST_QUESTIONS]]
+    if left_out := len(waiting) - len(texts):
+        more = pluralise(left_out, "more long question")
+        texts.append(f"… and {more}. `teamflow status --json` has them all.")
+    return texts
+
+
+def cost_lines(run: StoredRun) -> str:
+    """What each teammate and each backend spent. It is empty if one of each spent it all."""
+    tables = {"teammate": costs.by_teammate(run), "backend": costs.by_backend(run)}
+    if all(len(rows) < 2 for rows in tables.values()):
+        return ""
+    lines = []
+    for heading, rows in tables.items():
+        cells = [f"{_safe_line(row.name or '(other)')} {describe_usage(row.usage)}" for row in rows]
+        lines.append(f"By {heading}: {' · '.join(cells)}")
+    return "\n".join(lines)
 
 
 def _has_long_question(task: TaskResult) -> bool:
@@ -53,9 +72,10 @@ def _spelt_out(task: TaskResult) -> str:
 
 def _row(run: StoredRun, task: TaskResult, depth: int) -> list[str]:
     took = "" if task.seconds is None else duration(task.seconds)
+    status = run.shown_status(task)
     return [
-        f"{mark_of(task)} {'  ' * depth}{_safe_line(task.id)}",
-        task.status,
+        f"{MARKS[status]} {'  ' * depth}{_safe_line(task.id)}",
+        status,
         _safe_line(task.teammate or ""),
         took,
         describe_usage(task.usage),

@@ -3,10 +3,11 @@
 import re
 
 from teamflow.results import Status, TaskResult, Usage
+from teamflow.store.runs.timeline import INTERRUPTED
 from teamflow.task_ids import is_inside
 from teamflow.text import dollars, pluralise
 
-MARKS = {
+MARKS: dict[str, str] = {
     Status.PENDING: "·",
     Status.RUNNING: "▸",
     Status.WAITING: "?",
@@ -15,16 +16,10 @@ MARKS = {
     Status.SKIPPED: "-",
     Status.BLOCKED: "!",
     Status.CANCELLED: "!",
+    INTERRUPTED: "!",
 }
 # How `scheduler/parent_endings.py` begins an error that a task has taken from one inside it.
 _PASSED_ON = re.compile(r"(?P<culprits>(?P<task>\S+)( \(and \d+ more\))?): ")
-
-
-def mark_of(task: TaskResult) -> str:
-    """The mark of a task's status. A verdict makes a completed task look like a failed one."""
-    if task.verdict:
-        return MARKS[Status.FAILED]
-    return MARKS[task.status]
 
 
 def describe_cause(task: TaskResult) -> str:

@@ -11,7 +11,7 @@ from teamflow.reports.summary import Summary, summarise
 from teamflow.results import RunStatus
 from teamflow.review.findings import Finding
 from teamflow.store.runs.reader import StoredRun
-from teamflow.text import printable
+from teamflow.text import pluralise, printable
 
 _MOST_SUMMARY_BYTES = 1024 * 1024
 _MOST_OF_A_LEVEL = 10  # GitHub drops the rest.
@@ -67,6 +67,8 @@ def _annotations(summary: Summary) -> Iterator[_Annotation]:
     title = f"{summary.name} {summary.headline}"
     if summary.status is not RunStatus.PASSED:
         message = "\n".join(summary.reasons) or summary.headline
+        if len(message) > _LONGEST_MESSAGE:
+            message = f"{pluralise(len(summary.reasons), 'reason')}, cut short:\n{message}"
         yield _Annotation("error", message, {"title": title})
     if summary.caveats:
         yield _Annotation("warning", "\n".join(summary.caveats), {"title": title})

@@ -4,6 +4,8 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from teamflow.reports import costs
+from teamflow.reports.critical_path import critical_path_of
 from teamflow.reports.summary import Summary, summarise
 from teamflow.review.life.record import FollowedFinding
 from teamflow.store.runs.reader import StoredRun
@@ -11,8 +13,24 @@ from teamflow.store.runs.reader import StoredRun
 
 def render(run: StoredRun) -> str:
     summary = summarise(run)
-    additions = {"gaps": summary.gaps, "team": team_data(summary), "review": review_data(summary)}
+    additions = {
+        "gaps": summary.gaps,
+        "reasons": summary.reasons,
+        "team": team_data(summary),
+        "review": review_data(summary),
+        "costs": _costs_data(run),
+        "seconds_paused": round(summary.seconds_paused, 3),
+        "critical_steps": [asdict(step) for step in critical_path_of(run).steps],
+    }
     return dump_json(run.result() | additions)
+
+
+def _costs_data(run: StoredRun) -> dict[str, list[dict[str, Any]]]:
+    return {
+        "teammates": list(map(asdict, costs.by_teammate(run))),
+        "backends": list(map(asdict, costs.by_backend(run))),
+        "tasks": list(map(asdict, costs.by_task(run))),
+    }
 
 
 def team_data(summary: Summary) -> list[dict[str, Any]]:

@@ -57,7 +57,7 @@ def _add_task(suite: Element, task: TaskResult, summary: Summary) -> None:
         return
     if task.status is Status.COMPLETED:
         return
-    why = str(task.status)
+    why = summary.shown_statuses[task.id]
     if task.error:
         why += f": {task.error}"
     if task.status is Status.SKIPPED or summary.is_finished:

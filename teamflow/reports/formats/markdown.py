@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
+from teamflow.reports.critical_path import CriticalPath, critical_path_of
 from teamflow.reports.escaping import block, code, fits_a_block, phrase, plain, prose
 from teamflow.reports.findings import code_listing, location, why_closed
 from teamflow.reports.reporters import ReporterSummary
@@ -25,7 +26,8 @@ _MOST_LISTING_LINES = 40
 
 
 def render(run: StoredRun) -> str:
-    return MarkdownPage(summarise(run), output=run.outcome.output).text()
+    path = critical_path_of(run)
+    return MarkdownPage(summarise(run), output=run.outcome.output, critical_path=path).text()
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class MarkdownPage:
     warnings: Sequence[str] = ()  # These are Markdown already, as are the extra sections' items.
     extra_sections: Mapping[str, Sequence[str]] = field(default_factory=dict)
     comment_urls: Mapping[str, str] = field(default_factory=dict)  # by finding's fingerprint
+    critical_path: CriticalPath | None = None
     most_items: int = _NO_LIMIT  # of any one list
 
     def text(self) -> str:
@@ -67,7 +70,9 @@ class MarkdownPage:
         if review:
             yield from self._left_out(review)
         yield self._team()
+        yield self._backends()
         yield self._tasks()
+        yield self._critical_path()
         if self._is_cut:
             yield "This was cut to fit. `teamflow report` prints all of it."
         yield self._footer()
@@ -150,10 +155,28 @@ class MarkdownPage:
         rows = [_teammate_row(teammate)[: len(columns)] for teammate in self.summary.team]
         return f"### Team\n\n{self._table(columns, rows)}"
 
+    def _backends(self) -> str:
+        """The team's table says as much, unless there are several."""
+        if len(self.summary.backends) < 2:
+            return ""
+        rows = [
+            [plain(row.name or "(other)", 60), f"{row.usage.tokens:,}", describe_cost(row.usage)]
+            for row in self.summary.backends
+        ]
+        return self._table(["Backend", "Tokens", "Cost"], rows)
+
+    def _critical_path(self) -> str:
+        path = self.critical_path
+        if path is None or len(path.steps) < 2:
+            return ""
+        steps = " → ".join(plain(step) for step in path.in_words())
+        return f"Critical path ({duration(path.seconds)}): {steps}"
+
     def _tasks(self) -> str:
         # The tasks that need attention come first.
-        tasks = sorted(self.summary.tasks, key=lambda task: task.status is Status.COMPLETED)
-        table = self._table(["Task", "Status", "Time", "Why"], list(map(_task_row, tasks)))
+        tasks = sorted(self.summary.tasks, key=lambda task: task.shown_status is Status.COMPLETED)
+        rows = [_task_row(task, self.summary.shown_statuses[task.id]) for task in tasks]
+        table = self._table(["Task", "Status", "Time", "Why"], rows)
         if self.summary.review:
             return _details(f"Tasks ({len(tasks):,})", table)
         if not tasks:
@@ -163,6 +186,8 @@ class MarkdownPage:
     def _footer(self) -> str:
         usage = self.summary.usage
         parts = [f"teamflow run {plain(self.summary.id, 40)}", duration(self.summary.seconds)]
+        if self.summary.seconds_paused:
+            parts.append(f"paused for {duration(self.summary.seconds_paused)}")
         if usage.tokens or usage.cost_usd:
             parts += [f"{usage.tokens:,} tokens", f"cost {describe_cost(usage)}"]
         return f"<sub>{' · '.join(parts)}</sub>"
@@ -244,8 +269,7 @@ def _teammate_row(teammate: ReporterSummary) -> list[str]:
     return [*row, f"{teammate.reported:,}", f"{teammate.kept:,}", alone]
 
 
-def _task_row(task: TaskResult) -> list[str]:
-    status = str(task.status)
+def _task_row(task: TaskResult, status: str) -> list[str]:
     if task.cached:
         status += ", cached"
     if task.mocked:
@@ -253,7 +277,10 @@ def _task_row(task: TaskResult) -> list[str]:
     time = ""
     if isinstance(task.seconds, int | float):
         time = duration(task.seconds)
-    return [plain(task.id, 80), status, time, plain(str(task.error or task.verdict or ""))]
+    why = task.error or task.verdict or ""
+    if task.status is Status.WAITING:
+        why = task.question or ""
+    return [plain(task.id, 80), status, time, plain(str(why))]
 
 
 def _bullets(items: Sequence[str], most: int) -> str:

@@ -9,6 +9,7 @@ from html import escape
 from itertools import pairwise, product
 from typing import Any
 
+from teamflow.reports.critical_path import CriticalPath
 from teamflow.reports.graph.layout import Box, lay_out
 from teamflow.reports.graph.model import (
     GraphNode,
@@ -18,6 +19,7 @@ from teamflow.reports.graph.model import (
     lineage,
 )
 from teamflow.results import Status
+from teamflow.store.runs.timeline import INTERRUPTED
 from teamflow.text import duration, one_line, pluralise, printable
 
 _TEXT_COLOUR = "#1c2128"
@@ -25,13 +27,14 @@ _CAPTION_COLOUR = "#636c76"
 _LINE_COLOUR = "#c4cad1"
 _CRITICAL_COLOUR = "#5b55d6"
 _PARENT_FILL = "#f8f9fa"
-_FILLS = {
+_FILLS: dict[str | None, str] = {
     Status.COMPLETED: "#e6f6ec",
     Status.RUNNING: "#e5f0ff",
     Status.WAITING: "#fff3d6",
     Status.FAILED: "#fdeaea",
     Status.BLOCKED: "#fdf0e3",
     Status.CANCELLED: "#fdf0e3",
+    INTERRUPTED: "#fdf0e3",
     Status.SKIPPED: "#f1f2f4",
 }
 _DOT_CRITICAL = f'color="{_CRITICAL_COLOUR}", penwidth=2'
@@ -42,11 +45,16 @@ _SVG_MARGIN = 16
 class Drawing:
     """A named graph, with a method for each format. Every format marks the critical path."""
 
-    def __init__(self, name: str, nodes: Nodes) -> None:
+    def __init__(self, name: str, nodes: Nodes, path: CriticalPath | None = None) -> None:
+        """`path` is that of a run. Without one, the longest chain of needs is marked."""
         self._name = name
         self._nodes = nodes
         self._children = children_by_parent(nodes)
-        self._critical_path = critical_path(nodes)
+        self._path = path or CriticalPath([], 0)
+        self._critical_path = [task for task in self._path.tasks if task in nodes]
+        if not self._path.steps:
+            self._critical_path = critical_path(nodes)
+        self._waits = {step.task: step.wait for step in self._path.steps if step.wait}
         self._critical_tasks = set(self._critical_path)
         # A step of the path may be drawn as an arrow between the two tasks' ancestors.
         self._critical_arrows: set[tuple[str, str]] = set()
@@ -55,7 +63,12 @@ class Drawing:
 
     def data(self) -> dict[str, Any]:
         tasks = {task: asdict(node) for task, node in self._nodes.items()}
-        return {"name": self._name, "tasks": tasks, "critical_path": self._critical_path}
+        return {
+            "name": self._name,
+            "tasks": tasks,
+            "critical_path": self._critical_path,
+            "critical_steps": [asdict(step) for step in self._path.steps],
+        }
 
     # Text
 
@@ -91,8 +104,12 @@ class Drawing:
         for need, task in self._arrows():
             arrow = "==>" if (need, task) in self._critical_arrows else "-->"
             lines.append(f"  {keys[need]} {arrow} {keys[task]}")
+        for holder, task in self._waits_to_draw():
+            lines.append(
+                f'  {keys[holder]} -. "{_mermaid_text(self._wait_of(task))}" .-> {keys[task]}'
+            )
         for task, node in self._nodes.items():
-            if node.status in _FILLS and task not in self._children:
+            if node.shown_status in _FILLS and task not in self._children:
                 lines.append(f"  style {keys[task]} fill:{_fill(node)},color:{_TEXT_COLOUR}")
         if self._critical_path:
             critical_keys = ",".join(keys[task] for task in self._critical_path)
@@ -109,6 +126,7 @@ class Drawing:
             '  node [shape=box, style="rounded,filled", fontname="Helvetica"];',
             *self._nested_lines(self._dot_box, _dot_cluster, "}"),
             *(self._dot_arrow(need, task) for need, task in self._arrows()),
+            *(self._dot_wait(holder, task) for holder, task in self._waits_to_draw()),
             "}",
         ]
         return "\n".join(lines)
@@ -140,6 +158,11 @@ class Drawing:
         if attributes:
             arrow += f" [{', '.join(attributes)}]"
         return f"  {arrow};"
+
+    def _dot_wait(self, holder: str, task: str) -> str:
+        label = _dot_string(self._wait_of(task))
+        attributes = f"label={label}, style=dashed, constraint=false, {_DOT_CRITICAL}"
+        return f"  {_dot_string(holder)} -> {_dot_string(task)} [{attributes}];"
 
     # SVG
 
@@ -182,8 +205,9 @@ class Drawing:
         caption = ""
         if caption_room > 3:
             caption = _xml_text(one_line(_caption(node), caption_room))
+        title = " ".join(filter(None, [node.id, self._waits.get(node.id)]))
         return (
-            f"<g><title>{_xml_text(node.id)}</title>"
+            f"<g><title>{_xml_text(title)}</title>"
             f'<rect x="{box.x}" y="{box.y}" width="{box.width}" height="{box.height}" rx="8" '
             f'fill="{fill}" stroke="{_stroke(node.id in self._critical_tasks)}"/>'
             f'<text x="{text_x}" y="{box.y + 22}" font-size="13" font-weight="600" '
@@ -196,6 +220,9 @@ class Drawing:
     # What the formats share
 
     def _describe_critical_path(self) -> str:
+        if self._path.steps:
+            steps = " → ".join(map(_clean, self._path.in_words()))
+            return f"Critical path ({duration(self._path.seconds)}): {steps}"
         path = self._critical_path
         if not path:
             return ""
@@ -203,6 +230,18 @@ class Drawing:
         if seconds := sum(self._nodes[task].seconds or 0 for task in path):
             length = duration(seconds)
         return f"Critical path ({length}): {' → '.join(map(_clean, path))}"
+
+    def _waits_to_draw(self) -> list[tuple[str, str]]:
+        """Each task on the path that had to wait, after the task whose end let it begin."""
+        pairs = [
+            (before.task, step.task)
+            for before, step in pairwise(self._path.steps)
+            if step.wait and before.task != step.task
+        ]
+        return [pair for pair in dict.fromkeys(pairs) if set(pair) <= self._critical_tasks]
+
+    def _wait_of(self, task: str) -> str:
+        return _clean(self._waits[task])
 
     def _nested_lines(
         self,
@@ -229,14 +268,14 @@ class Drawing:
 
 
 def _caption(node: GraphNode) -> str:
-    parts = [node.detail, node.status]
+    parts = [node.detail, node.shown_status]
     if node.seconds is not None:
         parts.append(duration(node.seconds))
     return _clean(" · ".join(filter(None, parts)))
 
 
 def _fill(node: GraphNode) -> str:
-    return _FILLS.get(node.status or Status.PENDING, "#ffffff")
+    return _FILLS.get(node.shown_status, "#ffffff")
 
 
 def _stroke(is_critical: bool) -> str:

@@ -30,6 +30,7 @@ class GraphNode:
     detail: str = ""  # Who does it, or what it does.
     status: Status | None = None  # A recipe's tasks have none.
     seconds: float | None = None
+    shown_status: str | None = None  # A check that said no has completed, and reads as failed.
 
 
 Nodes = Mapping[str, GraphNode]  # By id, and each before those inside it.
@@ -60,6 +61,7 @@ def nodes_of_run(run: StoredRun) -> Nodes:
             detail=task.teammate or task.uses or task.kind.replace("_", " "),
             status=task.status,
             seconds=task.seconds,
+            shown_status=run.shown_status(task),
         )
     return nodes
 
@@ -81,7 +83,10 @@ def lineage(nodes: Nodes, task: str) -> list[str]:
 
 
 def critical_path(nodes: Nodes) -> list[str]:
-    """The longest chain of working tasks: by their times where any has one, else by number."""
+    """The longest chain of working tasks: by their times where any has one, else by number.
+
+    It is for a recipe, or a run that has lost its events: `reports/critical_path.py` knows better.
+    """
     children = children_by_parent(nodes)
     is_timed = any(node.seconds for node in nodes.values())
 

@@ -17,7 +17,7 @@ from teamflow.store.runs.records import as_shown
 from teamflow.store.secret_markers import Record, replaced
 from teamflow.text import one_line, pluralise
 
-_SEALED_IN_OUTCOME = ("output", "reasons", "gaps", "findings")
+_SEALED_IN_OUTCOME = ("output", "reasons", "more_reasons", "gaps", "findings")
 _LONGEST_TITLE = 60
 
 

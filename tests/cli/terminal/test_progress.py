@@ -77,7 +77,7 @@ def test_plain_lines_give_every_cause(capfd):
         "    for good",
         "! b blocked: a failed",
         "- c skipped: `when` is false",
-        "✗ d completed (cached): too slow",
+        "✗ d failed (cached): too slow",
         "! a: codex takes over",
     ]
 
