@@ -42,6 +42,8 @@ _MODULES = {
     "send": "control",
     "inbox": "control",
     "add": "control",
+    "cancel": "control",
+    "retry": "control",
     "stop": "control",
     "import": "import_team",
 }

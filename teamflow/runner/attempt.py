@@ -11,11 +11,12 @@ from teamflow.errors import AgentError, Fault, TeamflowError, describe_error
 from teamflow.runner.cached_work import through_cache
 from teamflow.runner.context import AttemptContext, RunContext
 from teamflow.runner.conversations import ConversationPool
+from teamflow.runner.dialogue import Dialogue, TurnPaused
 from teamflow.runner.directory_locks import DirectoryLocks, writes_in_checkout
 from teamflow.runner.mail import MailRouter
 from teamflow.runner.work import action, agent, shell
 from teamflow.runner.worktrees.manager import WorktreeManager
-from teamflow.scheduler.events import AttemptFailed, AttemptSucceeded
+from teamflow.scheduler.events import AttemptFailed, AttemptPaused, AttemptSucceeded
 from teamflow.scheduler.jobs import (
     ActionWork,
     AgentWork,
@@ -29,7 +30,7 @@ from teamflow.store.files import StoreError
 from teamflow.team.timeouts import Timeout
 from teamflow.text import duration
 
-AttemptEnded = AttemptSucceeded | AttemptFailed
+AttemptEnded = AttemptSucceeded | AttemptFailed | AttemptPaused
 
 
 class _TimedOut(AgentError):
@@ -58,6 +59,8 @@ class AttemptRunner:
         self._scopes[job.task] = trio.CancelScope()
         self._timeouts[job.task] = Timeout(job.timeout)
         self._run.writer.masker.learn(job.env)
+        if isinstance(job.work, AgentWork):
+            self._run.dialogues[job.task] = Dialogue(self._run.writer, job, job.work)
         self._run.nursery.start_soon(self._attempt, job, results_to_sync, name=job.task)
 
     def cancel(self, task: str) -> None:
@@ -74,17 +77,25 @@ class AttemptRunner:
             ended = await self._run_to_end(AttemptContext(run, job, result, log, run.cwd / job.cwd))
         del self._scopes[job.task]
         del self._timeouts[job.task]
+        if not isinstance(ended, AttemptPaused):
+            run.dialogues.pop(job.task, None)
         # No checkpoint may come between a worktree's patch being taken and this line, or an older
         # patch could be recorded over a newer one.
         run.send(ended)
 
     async def _run_to_end(self, attempt: AttemptContext) -> AttemptEnded:
         self._assign_mock(attempt)
+        dialogue = self._run.dialogues.get(attempt.job.task)
         try:
+            if dialogue:  # An earlier execution may have left a question open.
+                dialogue.pause_if_asked()
             async with self._workplace(attempt):
                 await self._work_with_timeout(attempt)
         except StoreError:  # This ends the whole run, since no later result could be kept either.
             raise
+        except TurnPaused:
+            assert dialogue is not None
+            return AttemptPaused(attempt.job.task, dialogue.open_question, dialogue.fingerprint)
         except (TeamflowError, OSError) as error:
             attempt.log.note("error", describe_error(error))
             return _failure(attempt, error)
@@ -113,8 +124,10 @@ class AttemptRunner:
 
     async def _work_with_timeout(self, attempt: AttemptContext) -> None:
         job = attempt.job
+        dialogue = self._run.dialogues.get(job.task)
         async with self._timeouts[job.task].running():
-            await self._work_or_reuse(attempt)
+            with dialogue.during_work() if dialogue else nullcontext():
+                await self._work_or_reuse(attempt)
             return
         raise _TimedOut(f"It timed out after {duration(job.timeout or 0)}.", Fault.PASSING)
 
@@ -123,10 +136,15 @@ class AttemptRunner:
             await self._work(attempt)
         elif not attempt.cwd.is_dir():
             raise TeamflowError(f"Its working directory, {attempt.cwd}, doesn't exist.")
-        elif attempt.job.cache and self._run.options.cache:
+        elif attempt.job.cache and self._may_use_cache(attempt.job):
             await through_cache(attempt, attempt.job.cache, self._work)
         else:
             await self._work(attempt)
+
+    def _may_use_cache(self, job: Job) -> bool:
+        """A cache key knows nothing of what a person has said during the turn."""
+        dialogue = self._run.dialogues.get(job.task)
+        return self._run.options.cache and (dialogue is None or dialogue.is_empty)
 
     async def _work(self, attempt: AttemptContext) -> None:
         work = attempt.job.work

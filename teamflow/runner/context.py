@@ -9,6 +9,7 @@ from pathlib import Path
 
 import trio
 
+from teamflow.runner.dialogue import Dialogue
 from teamflow.runner.mocks import MockScript
 from teamflow.runner.options import RunOptions
 from teamflow.runner.result_writer import ResultWriter
@@ -39,6 +40,8 @@ class RunContext:
     scheduler: Scheduler  # only to read from: changes go through `send` and `add`
     send: Callable[[SchedulerEvent], None]
     add: Callable[[AddedTask], str]  # adds a task to the run, and returns its id
+    # By task, for each agent whose turn is under way or paused.
+    dialogues: dict[str, Dialogue] = field(default_factory=dict)
 
     def tell(self, text: str, task: str | None = None, *, is_success: bool = False) -> None:
         """Show the user a notice, about one task or about the whole run."""

@@ -37,6 +37,7 @@ class MockStep:
     """One scripted answer or failure, with the keys that it has in a mock file."""
 
     reply: Any = None
+    ask: str | None = None
     answer: Any = None
     error: str | None = None
     delay: float | str = 0

@@ -57,7 +57,10 @@ class QuestionAsker:
         return self._offer_for(task) is not None
 
     def ask(self, task: TaskResult) -> None:
-        self._bases.ask(task)
+        if task.kind is TaskKind.APPROVAL:
+            self._bases.ask(task)
+        else:
+            self._put(task)
 
     def offer(self, request: Mapping[str, Any], mark_read: Callable[[], None]) -> None:
         """Take a person's answer, which may come before a resume has asked its question again."""
@@ -71,7 +74,7 @@ class QuestionAsker:
             self._drop_offers(task)
 
     def task_ended(self, task: TaskResult) -> None:
-        if task.kind is not TaskKind.APPROVAL:
+        if task.is_open and task.kind is not TaskKind.APPROVAL:  # An agent has more turns to come.
             return
         self._asked.pop(task.id, None)
         self._bases.forget(task.id)
@@ -97,7 +100,7 @@ class QuestionAsker:
             return
         run = self._run
         mocks = run.options.mocks
-        if mocks and mocks.covers(task.id):
+        if mocks and task.kind is TaskKind.APPROVAL and mocks.covers(task.id):
             self._mocks_playing += 1
             run.nursery.start_soon(self._ask_mock, task, mocks.script_for(task.id))
         elif run.options.yes and (task.expects is None or task.default is not None):
@@ -114,10 +117,21 @@ class QuestionAsker:
 
     def _decide(self, task: str, answer: Answer) -> None:
         answered = QuestionAnswered(task, answer)
-        if answer.approved:
+        if task in self._run.dialogues:
+            self._pass_to_agent(answered)
+        elif answer.approved:
             self._bases.approve(task, partial(self._run.send, answered))
         else:
             self._run.send(answered)
+
+    def _pass_to_agent(self, answered: QuestionAnswered) -> None:
+        """The answer is stored first, so that its request can be marked as read."""
+        task = answered.task
+        self._run.dialogues[task].answer(answered.answer.value or "")
+        del self._asked[task]
+        self._cancel_prompt(task)
+        self._run.send(answered)
+        self._drop_offers(task)
 
     def _offer_for(self, task: TaskResult) -> _OfferedAnswer | None:
         for offer in self._offers.get(task.id, ()):

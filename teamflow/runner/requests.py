@@ -1,4 +1,4 @@
-"""Carrying out what a person asks of a run from outside: to approve, to add a task, to stop."""
+"""Carrying out what a person asks of a run from outside: to answer, to steer a task, to stop."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ from typing import Any
 from teamflow.errors import TeamflowError
 from teamflow.runner.context import RunContext
 from teamflow.runner.questions import QuestionAsker
-from teamflow.scheduler.events import AddedTask, StopRequested
+from teamflow.scheduler.events import AddedTask, CancelRequested, RetryRequested, StopRequested
 from teamflow.store.files import StoreError
-from teamflow.store.runs.events import RequestHandled
+from teamflow.store.runs.earlier_results import StoredResults
+from teamflow.store.runs.events import MailSeen, RequestHandled
 from teamflow.store.teams.message import Message
 from teamflow.teammates import LEAD, USER
+from teamflow.text import one_line
 
 
 def is_answer(message: Message) -> bool:
@@ -41,28 +43,66 @@ class RequestHandler:
             self._questions.offer(request, partial(self._finish, message))
             return
         try:
-            added_task = self._carry_out(message.id, request)
+            task = self._carry_out(message.id, request)
         except StoreError:
             raise
         except TeamflowError as refusal:
             self._finish(message, error=str(refusal))
         else:
-            self._finish(message, task=added_task)
+            self._finish(message, task=task)
 
     def _carry_out(self, id: str, request: dict[str, Any]) -> str | None:
-        """Return the id of the task that the request adds, if it adds one."""
+        """Return the id of the task that the request adds or acts on, if there is one."""
         match request:
             case {"type": "add_task", "teammate": str(), "prompt": str()}:
                 return self._add_task(id, request)
+            case {"type": "interrupt_turn", "taskId": str(task), "text": str(text)}:
+                self._check_is_for_us(request)
+                self._check_is_whole(id)
+                return self._interrupt(task, text)
+            case {"type": "cancel_task", "taskId": str(task)}:
+                self._check_is_for_us(request)
+                self._run.scheduler.interventions.check_cancel(task)
+                self._run.send(CancelRequested(task))
+                return task
+            case {"type": "retry_task", "taskId": str(task)}:
+                self._check_is_for_us(request)
+                self._retry(task)
+                return task
             case {"type": "shutdown_request"}:
                 self._stop(request)
                 return None
         raise TeamflowError(f"{LEAD} takes requests, not mail.")
 
-    def _add_task(self, id: str, request: dict[str, Any]) -> str:
+    def _check_is_whole(self, id: str) -> None:
         missing = self._run.team.inbox(LEAD, patient=False).missing_from(id)
         if missing:
             raise TeamflowError(f"Its prompt holds a secret, and for the runner {missing}.")
+
+    def _check_is_for_us(self, request: dict[str, Any]) -> None:
+        execution = self._run.writer.header.sitting
+        if request.get("sitting", execution) != execution:
+            raise TeamflowError("It was meant for a runner that has since stopped.")
+
+    def _interrupt(self, task: str, text: str) -> str | None:
+        """Return None if the task's turn has ended meanwhile."""
+        run = self._run
+        dialogue = run.dialogues.get(task)
+        result = run.scheduler.task(task)
+        if dialogue is None or result is None or not dialogue.steer(text):
+            return None
+        summary = one_line(run.writer.masker.text(text))
+        run.writer.event(MailSeen(USER, str(result.teammate), summary))
+        return task
+
+    def _retry(self, task: str) -> None:
+        run = self._run
+        run.scheduler.interventions.check_retry(task)
+        stored = StoredResults(run.writer.folder, run.writer.masker)
+        run.send(RetryRequested(task, stored.results))
+
+    def _add_task(self, id: str, request: dict[str, Any]) -> str:
+        self._check_is_whole(id)
         name = request.get("name")
         needs = request.get("needs") or ()
         task = AddedTask(
@@ -75,9 +115,7 @@ class RequestHandler:
         return self._run.add(task)
 
     def _stop(self, request: dict[str, Any]) -> None:
-        execution = self._run.writer.header.sitting
-        if request.get("sitting", execution) != execution:
-            raise TeamflowError("It was meant for a runner that has since stopped.")
+        self._check_is_for_us(request)
         force = bool(request.get("force"))
         self._run.send(StopRequested("The run was stopped on request.", force=force))
 

@@ -61,6 +61,12 @@ class RunAccess:
             raise TeamflowError("A patch can be applied only during a turn.")
         return self._run.add(AddedTask(self._me, "", creator=creator, applies=task))
 
+    def ask_user(self, question: str) -> None:
+        dialogue = self._run.dialogues.get(self._current_task() or "")
+        if dialogue is None:
+            raise TeamflowError("The user can be asked only during a turn.")
+        dialogue.ask(question)
+
     def _name_in_run(self, local_name: str) -> str:
         check_member(local_name, self._team)
         return self._team[local_name].name

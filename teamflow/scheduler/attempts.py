@@ -8,14 +8,21 @@ from dataclasses import replace
 from itertools import chain
 
 from teamflow.errors import TeamflowError
+from teamflow.questions import ANY_TEXT
 from teamflow.results import Status, TaskKind, TaskResult
 from teamflow.scheduler import job_builder
 from teamflow.scheduler.backend_waits import BackendWaits
 from teamflow.scheduler.bound_recipes import RoutedTeammate
 from teamflow.scheduler.budget import Budget
-from teamflow.scheduler.events import AttemptFailed, AttemptStalled, AttemptSucceeded, UsageReported
+from teamflow.scheduler.events import (
+    AttemptFailed,
+    AttemptPaused,
+    AttemptStalled,
+    AttemptSucceeded,
+    UsageReported,
+)
 from teamflow.scheduler.fallback import Fallback
-from teamflow.scheduler.instructions import CancelAttempt, StartAttempt
+from teamflow.scheduler.instructions import AskQuestion, CancelAttempt, StartAttempt
 from teamflow.scheduler.jobs import AttemptResult, Job
 from teamflow.scheduler.nodes import TaskEnding, TaskNode
 from teamflow.scheduler.ready_queue import ReadyQueue, ResourceClaim
@@ -49,19 +56,28 @@ class Attempts:
         self._backend_waits = BackendWaits(tree)
         self._retry_states: dict[TaskNode, RetryState] = {}
         self._backing_off: dict[TaskNode, Timer] = {}
-        self._held_up: set[TaskNode] = set()  # they wait for a backend, or for another run
+        self._held_up: set[TaskNode] = set()  # they wait for a backend, another run or a person
         self._half_done: set[TaskNode] = set()  # an agent made progress, and was then interrupted
+        self.asking: list[TaskNode] = []  # their agents wait for a person's answer
+        self._restarting: set[TaskNode] = set()  # a person has had their attempts stopped
+        self._attempts_before: dict[str, int] = {}  # of the tasks that a retry has taken back
         self._route_notes_shown: set[str] = set()
         self._fingerprint_counts: Counter[str] = Counter()  # of the tasks with `cache`
         self._cache_indexes: dict[TaskNode, int] = {}
 
     @property
     def unended(self) -> list[TaskNode]:
-        return [*self._queue.queued, *self._backing_off, *self._queue.running]
+        return [*self._queue.queued, *self._backing_off, *self.asking, *self._queue.running]
 
     @property
     def busy(self) -> bool:
-        return bool(self._queue.running or self._queue.queued or self._backing_off)
+        if self._queue.running or self._backing_off:
+            return True
+        if (
+            self.asking
+        ):  # The rest of the queue waits for a conversation or a folder that they hold.
+            return any(self._queue.waiting_for_backends())
+        return bool(self._queue.queued)
 
     # Before an attempt
 
@@ -135,7 +151,7 @@ class Attempts:
         self._retry_policy.on_started(node, state)
         if claim.teammate:
             self._note_backend(node, claim.teammate)
-        node.result.attempts += 1
+        node.result.attempts = self._attempts_before.pop(node.id, node.result.attempts) + 1
         self._tree.update(node, Status.RUNNING)
         self._tree.instruct(StartAttempt(self._for_attempt(job, node, state), node.results_to_sync))
 
@@ -215,6 +231,59 @@ class Attempts:
             node.stop_reason = reason
             self._tree.instruct(CancelAttempt(node.id))
 
+    # When a person steps in
+
+    def on_paused(self, event: AttemptPaused) -> None:
+        """The task gives up its slot, but keeps its conversation and its directory."""
+        tree = self._tree
+        node = tree.nodes[event.task]
+        self._free_slot(node)
+        self._restarting.discard(node)
+        if reason := tree.stop_reason_for(node):
+            tree.end(node, TaskEnding.cancelled(reason))
+            return
+        state = self._retry_states[node]
+        state.seconds_worked += tree.timers.now - state.started
+        if event.question is None:
+            self._go_on(node)
+            return
+        self.asking.append(node)
+        self._held_up.add(node)
+        node.result.question = event.question
+        node.result.expects = ANY_TEXT
+        node.result.fingerprint = event.fingerprint  # Its next attempt puts its own back.
+        tree.update(node, Status.WAITING)
+        tree.instruct(AskQuestion(node.result.snapshot()))
+
+    def on_answered(self, node: TaskNode) -> None:
+        self.asking.remove(node)
+        node.result.question = None
+        node.result.expects = None
+        self._go_on(node)
+
+    def can_restart(self, node: TaskNode) -> bool:
+        is_under_way = node in self._queue.running and not node.stop_reason
+        return is_under_way or node in self._backing_off
+
+    def restart(self, node: TaskNode) -> None:
+        """Stop the attempt, or the wait after one, and give the next attempt its full time."""
+        self._retry_states[node].seconds_worked = 0
+        if node in self._backing_off:
+            self._tree.timers.cancel(self._backing_off[node])
+            self._requeue(node)
+        elif node not in self._restarting:
+            self._restarting.add(node)
+            self._tree.instruct(CancelAttempt(node.id))
+
+    def count_on_from(self, nodes: Iterable[TaskNode]) -> None:
+        """These tasks will begin anew. Their attempts' numbers go on, since they name the logs."""
+        self._attempts_before |= {node.id: node.result.attempts for node in nodes}
+
+    def _go_on(self, node: TaskNode) -> None:
+        self._half_done.add(node)
+        self._tree.update(node, Status.PENDING)
+        self._requeue(node)
+
     # After an attempt
 
     def on_succeeded(self, event: AttemptSucceeded) -> None:
@@ -235,6 +304,10 @@ class Attempts:
             node.result.stderr = event.result.stderr
             tree.end(node, TaskEnding.cancelled(node.stop_reason))
             return
+        if node in self._restarting and not tree.stop_reason_for(node):
+            self._restarting.remove(node)
+            self._go_on(node)
+            return
         state = self._retry_states[node]
         if event.timed_out and state.seconds_worked:  # the runner knew only the time that was left
             event = replace(event, error=f"It timed out after {duration(node.task.timeout or 0)}.")
@@ -249,6 +322,9 @@ class Attempts:
 
     def on_ended(self, node: TaskNode) -> None:
         self._retry_states.pop(node, None)
+        self._restarting.discard(node)
+        if node in self.asking:
+            self.asking.remove(node)
         self._held_up.discard(node)
         self._free_claim(node)
 
@@ -264,7 +340,7 @@ class Attempts:
         self._backing_off[node] = timer
 
     def _requeue(self, node: TaskNode) -> None:
-        del self._backing_off[node]
+        self._backing_off.pop(node, None)
         self._held_up.discard(node)
         teammate = self._retry_states[node].teammate
         self._enqueue(node, [teammate] if teammate else [])

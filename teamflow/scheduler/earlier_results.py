@@ -18,9 +18,18 @@ class EarlierResults:
         self._rounds: set[str] = set()
         self._completed: set[str] = set()
         self._latest: dict[str, TaskResult] = {}
+        self._taken_up: set[str] = set()  # `--from` has had its effect on these
         for result in results:
             self._note_facts(result)
             self._note_latest(result)
+
+    def take_up(self, results: Iterable[TaskResult], tasks: set[str]) -> None:
+        """These tasks of this execution are to begin again, and may keep what they have stored."""
+        self._taken_up |= tasks
+        for result in results:
+            if result.id in tasks:
+                self._note_facts(result)
+                self._note_latest(result)
 
     def _note_facts(self, result: TaskResult) -> None:
         self.usage += result.usage
@@ -62,6 +71,8 @@ class EarlierResults:
 
     def is_redone(self, task: str) -> bool:
         """Whether `--from` names this task, or one around it."""
+        if task in self._taken_up:
+            return False
         return any(is_within(task, ancestor) for ancestor in self._redo)
 
     def reached(self, round_id: str) -> bool:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from teamflow.errors import Fault
 from teamflow.questions import Answer
-from teamflow.results import RunStatus, Usage
+from teamflow.results import RunStatus, TaskResult, Usage
 from teamflow.scheduler.jobs import AttemptResult
 
 
@@ -40,6 +41,15 @@ class AttemptFailed:
     progressed: bool = False  # the agent got at least one reply from the model in this attempt
     timed_out: bool = False
     outage: bool = False  # the fault is the provider's: see `AgentError`
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptPaused:
+    """An agent's turn is broken off, as it has a question or a person has something to tell it."""
+
+    task: str
+    question: str | None = None
+    fingerprint: str | None = None  # of the question
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,16 +100,34 @@ class StopRequested:
     spares_always: bool = False  # tasks with `always` still run
 
 
+@dataclass(frozen=True, slots=True)
+class CancelRequested:
+    """A person wants one task stopped. `Interventions.check_cancel` has passed it."""
+
+    task: str
+
+
+@dataclass(frozen=True, slots=True)
+class RetryRequested:
+    """A person wants one task tried again. `Interventions.check_retry` has passed it."""
+
+    task: str
+    stored: Sequence[TaskResult] = ()  # the run's results, from which finished work is kept
+
+
 SchedulerEvent = (
     ExecutionStarted
     | TimePassed
     | AttemptSucceeded
     | AttemptFailed
+    | AttemptPaused
     | UsageReported
     | AttemptStalled
     | QuestionAnswered
     | MailArrived
     | StopRequested
+    | CancelRequested
+    | RetryRequested
 )
 
 

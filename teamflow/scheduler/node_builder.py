@@ -10,7 +10,7 @@ from teamflow.recipe import structure
 from teamflow.recipe.model import Action, TaskSpec
 from teamflow.results import TaskKind, TaskResult
 from teamflow.scheduler.item_labels import label_of
-from teamflow.scheduler.nodes import TaskContext, TaskNode
+from teamflow.scheduler.nodes import EffectOnDependants, TaskContext, TaskNode
 
 
 def new_node(
@@ -31,6 +31,23 @@ def new_node(
         node.priority = task.priority or parent.priority
         node.path_length = parent.path_length
     return node
+
+
+def rewind(node: TaskNode) -> None:
+    """Make a task that has ended as it was before it began, with a new result."""
+    ended = node.result
+    blank = new_node(node.id, node.task, node.context, node.parent, node.layers).result
+    node.result = replace(blank, needs=ended.needs, description=ended.description, item=ended.item)
+    if node.began_with:
+        node.context, node.needs_digest = node.began_with
+    node.has_begun = False
+    node.is_called_off = False
+    node.stop_reason = None
+    node.children = []
+    node.cleanup = []
+    node.effect = EffectOnDependants.DONE
+    node.overridden_effect = EffectOnDependants.DONE
+    node.tolerated = False
 
 
 def instance_of(parent: TaskNode, suffix: str, **variables: Any) -> TaskNode:

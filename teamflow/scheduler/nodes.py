@@ -132,6 +132,8 @@ class TaskNode:
 
     # How far it has got.
     has_begun: bool = False
+    began_with: tuple[TaskContext, str] | None = None  # its context and `needs_digest` then
+    is_called_off: bool = False  # a person has cancelled it
     past_statuses: list[Status] = field(default_factory=list)
     expansion: Expansion | None = None  # set while it is expanding
     timeout_timer: Timer | None = None
@@ -154,6 +156,13 @@ class TaskNode:
     @property
     def status(self) -> Status:
         return self.result.status
+
+    @property
+    def has_failed(self) -> bool:
+        """What a person cancels is let pass wherever a failure would be, as by `optional`."""
+        if self.status is Status.CANCELLED:
+            return any(each.is_called_off for each in self.family())
+        return self.status is Status.FAILED
 
     @property
     def traits(self) -> ActionTraits:

@@ -50,7 +50,7 @@ def tolerate_failures(children: Sequence[TaskNode], min_success: int | None) -> 
     if min_success is None or completed < min_success:
         return
     for child in children:
-        if child.status is Status.FAILED:
+        if child.has_failed:
             child.tolerated = True
 
 

@@ -17,11 +17,14 @@ from teamflow.scheduler.delegation import Delegation
 from teamflow.scheduler.events import (
     AddedTask,
     AttemptFailed,
+    AttemptPaused,
     AttemptStalled,
     AttemptSucceeded,
+    CancelRequested,
     ExecutionStarted,
     MailArrived,
     QuestionAnswered,
+    RetryRequested,
     SchedulerEvent,
     StopRequested,
     TimePassed,
@@ -30,6 +33,7 @@ from teamflow.scheduler.events import (
 from teamflow.scheduler.fallback import Fallback
 from teamflow.scheduler.first_release import keeps_first_shape
 from teamflow.scheduler.instructions import Instruction
+from teamflow.scheduler.interventions import Interventions
 from teamflow.scheduler.nodes import Scope, TaskContext, TaskEnding, TaskNode
 from teamflow.scheduler.outcome import OutcomeBuilder
 from teamflow.scheduler.output_uses import OutputUse, output_use
@@ -68,6 +72,7 @@ class Scheduler:
         self._wakeups = Wakeups(tree, self._queue, self._delegation)
         self._attempts = Attempts(tree, self._queue, self._wakeups, fallback, self._budget)
         self._approvals = PendingApprovals(tree)
+        self.interventions = Interventions(tree, self._attempts, self._delegation)
         self._prestarter = Prestarter(tree, most=self._queue.parallel)
 
         self._bound_recipe = bind_recipe(spec, spec.recipe, spec.inputs)
@@ -99,10 +104,18 @@ class Scheduler:
                 self._attempts.on_succeeded(event)
             case AttemptFailed():
                 self._attempts.on_failed(event)
+            case AttemptPaused():
+                self._attempts.on_paused(event)
+            case CancelRequested(task):
+                self.interventions.cancel(task)
+            case RetryRequested(task, stored):
+                self.interventions.retry(task, stored)
             case UsageReported():
                 self._attempts.on_usage(event)
             case AttemptStalled():
                 self._attempts.on_stalled(event)
+            case QuestionAnswered(task) if self._tree.nodes[task] in self._attempts.asking:
+                self._attempts.on_answered(self._tree.nodes[task])
             case QuestionAnswered():
                 self._approvals.on_answered(event)
             case MailArrived():
@@ -152,7 +165,7 @@ class Scheduler:
 
     def _name_unused_patches(self) -> None:
         """This is a notice and not a gap, since a recipe may leave its patch for the user."""
-        if self._has_named_unused_patches or self.busy or self._approvals.waiting:
+        if self._has_named_unused_patches or self.busy or self.waiting:
             return
         self._has_named_unused_patches = True
         for node in unused_patches.never_read(self._tree.roots):
@@ -185,8 +198,8 @@ class Scheduler:
 
     @property
     def waiting(self) -> list[TaskResult]:
-        """The approvals that wait for a person."""
-        return [node.result for node in self._approvals.waiting]
+        """The tasks that wait for a person's answer."""
+        return [node.result for node in [*self._approvals.waiting, *self._attempts.asking]]
 
     @property
     def out_of_budget(self) -> str | None:

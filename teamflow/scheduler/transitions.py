@@ -12,8 +12,9 @@ _ENDS = frozenset(status for status in Status if status.ended)
 TRANSITIONS: Mapping[Status, frozenset[Status]] = {
     Status.PENDING: _ENDS | {Status.RUNNING, Status.WAITING},
     # A running task stays so for a further turn, and is pending again before a retry.
-    Status.RUNNING: _ENDS | {Status.RUNNING, Status.PENDING},
-    Status.WAITING: frozenset({Status.COMPLETED, Status.FAILED, Status.CANCELLED}),
+    Status.RUNNING: _ENDS | {Status.RUNNING, Status.PENDING, Status.WAITING},
+    # An agent that waited for an answer is pending again once it has one.
+    Status.WAITING: frozenset({Status.PENDING, Status.COMPLETED, Status.FAILED, Status.CANCELLED}),
     **dict.fromkeys(_ENDS, frozenset()),
 }
 

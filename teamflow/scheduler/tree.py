@@ -26,7 +26,7 @@ from teamflow.scheduler.instructions import (
     StoreResult,
     UpdateTask,
 )
-from teamflow.scheduler.node_builder import new_node
+from teamflow.scheduler.node_builder import new_node, rewind
 from teamflow.scheduler.nodes import (
     EffectOnDependants,
     Expansion,
@@ -211,6 +211,7 @@ class TaskTree:
 
     def _begin(self, node: TaskNode) -> None:
         node.has_begun = True
+        node.began_with = (node.context, node.needs_digest)
         self._inherit_from_needs(node)
         if ending := self._reason_not_to_run(node):
             self.end(node, ending)
@@ -299,6 +300,25 @@ class TaskTree:
             result.started = earlier.started
             result.seconds = earlier.seconds
 
+    def take_back(self, nodes: list[TaskNode], inner: list[TaskNode]) -> None:
+        """Have tasks that have ended begin again. The `inner` ones go, and are made anew."""
+        for node in inner:
+            del self.nodes[node.id]
+        unfinished = [node for node in inner if node.status is not Status.COMPLETED]
+        for node in [*nodes, *unfinished]:
+            rewind(node)
+            self.store_reopened(node)
+            self.instruct(UpdateTask(node.result.snapshot()))
+        for node in nodes:
+            self._frontier.add(node)
+        for node in nodes:
+            if node.parent:
+                self.wait_for(node.parent, [node])
+        again = set(nodes)
+        for node in self.nodes.values():
+            if node in again or (not node.status.ended and again.intersection(node.needs)):
+                self.wait_for(node, node.needs)
+
     def store_turn(self, node: TaskNode) -> None:
         """Store the latest turn of a task that stays open, as a result that a resume can keep."""
         result = self._timed_result(node)
@@ -306,7 +326,7 @@ class TaskTree:
         self._store(replace(result, status=Status.COMPLETED, error=None, memo=memo))
 
     def store_reopened(self, node: TaskNode) -> None:
-        """Store that a question is being asked again, so that no resume keeps its old answer."""
+        """Store that a question is asked again, or a task begins again, to outdate its result."""
         result = node.result
         self._store(replace(result, memo=replace(result.memo, is_open=True)))
 
@@ -342,6 +362,10 @@ class TaskTree:
             return None
         return request.reason
 
+    def interrupt(self, node: TaskNode, reason: str) -> None:
+        """End a task that has begun and doesn't expand, as soon as that is possible."""
+        self._listener.interrupt(node, reason)
+
     def start_timeout(self, group: TaskNode) -> None:
         timeout = group.task.timeout
         if timeout is None:
@@ -372,7 +396,7 @@ class TaskTree:
 def _prepare_for_dependants(node: TaskNode, effect: EffectOnDependants) -> None:
     """Set what the dependants of a task that has just ended will read from it."""
     result = node.result
-    node.tolerated = node.declared and node.task.optional and result.status is Status.FAILED
+    node.tolerated = node.declared and node.task.optional and node.has_failed
     if node.tolerated:
         effect = EffectOnDependants.LOST
     node.effect = max(effect, node.overridden_effect)

@@ -32,6 +32,10 @@ _HOW_TO_DELEGATE = (
     "so that they run side by side. You get each one's answer when it ends. Your own task "
     "stays open until then, and your last answer is its result, so make that one complete."
 )
+_HOW_TO_ASK = (
+    "If you need a decision or a fact that only the person you work for has, use ask_user, and "
+    "then end your turn. A question in your final answer reaches nobody."
+)
 _NEVER_WAIT = (
     "Never wait, sleep or poll for a teammate. End your turn: you are woken when there is news."
 )
@@ -79,11 +83,15 @@ def team_briefing(me: str, summaries: Mapping[str, str], can: frozenset[str]) ->
     """Who the teammates are and what each is for, and how to use the tools that `can` gives."""
     if not can:
         return ""
+    if can == {"ask"}:  # It has no dealings with the others.
+        return _HOW_TO_ASK
     paragraphs = [_introduce(me, summaries), _NO_SHARED_CONTEXT]
     if "message" in can:
         paragraphs.append(_HOW_TO_MESSAGE)
     if "delegate" in can:
         paragraphs.append(_HOW_TO_DELEGATE)
+    if "ask" in can:
+        paragraphs.append(_HOW_TO_ASK)
     paragraphs.append(_NEVER_WAIT)
     return "\n\n".join(paragraphs)
 

@@ -70,17 +70,26 @@ def _check_is_no_task(run: StoredRun, value: str) -> None:
 @click.argument("teammate")
 @click.argument("text")
 @click.option("--urgent", is_flag=True, help="Go ahead of the teammate's other mail.")
+@click.option("--interrupt", is_flag=True, help="Stop its turn, which then goes on with TEXT.")
 @run_option
 @store_option
 def send_command(
-    teammate: str, text: str, urgent: bool, run: str | None, store: str | None
+    teammate: str, text: str, urgent: bool, interrupt: bool, run: str | None, store: str | None
 ) -> None:
-    """Mail TEXT to a teammate. The answer arrives in `teamflow inbox user`."""
-    from teamflow.store.runs import requests
+    """Mail TEXT to a teammate. The answer arrives in `teamflow inbox user`.
+
+    With --interrupt, TEAMMATE may also be the task whose turn is meant.
+    """
+    from teamflow.store.runs import requests, stepping_in
 
     stored = open_run(store, run)
-    requests.send(stored, teammate, text, urgent)
-    _confirm(stored, f"Sent to {teammate}.")
+    if not interrupt:
+        requests.send(stored, teammate, text, urgent)
+        _confirm(stored, f"Sent to {teammate}.")
+    elif task := stepping_in.interrupt(stored, teammate, text):
+        note(f"Interrupted {task.id}, which goes on with your message.")
+    else:
+        _confirm(stored, f"{teammate} has no turn under way, so this was sent as urgent mail.")
 
 
 @click.command("inbox")
@@ -140,6 +149,30 @@ def add_command(
         echo_json({"task": task})
     else:
         echo(task)
+
+
+@click.command("cancel")
+@click.argument("task")
+@run_option
+@store_option
+def cancel_command(task: str, run: str | None, store: str | None) -> None:
+    """Stop one task of a live run. The others go on."""
+    from teamflow.store.runs import stepping_in
+
+    cancelled = stepping_in.cancel(open_run(store, run), task)
+    note(f"Cancelled {cancelled.id}.")
+
+
+@click.command("retry")
+@click.argument("task")
+@run_option
+@store_option
+def retry_command(task: str, run: str | None, store: str | None) -> None:
+    """Start a failed, cancelled or stuck task of a live run again."""
+    from teamflow.store.runs import stepping_in
+
+    retried = stepping_in.retry(open_run(store, run), task)
+    note(f"Trying {retried.id} again.")
 
 
 @click.command("stop")

@@ -11,8 +11,9 @@ from teamflow.fingerprints import digest
 from teamflow.results import TaskKind
 from teamflow.runner.context import AttemptContext
 from teamflow.runner.conversations import ConversationPool
+from teamflow.runner.dialogue import Dialogue
 from teamflow.runner.mail import MailRouter
-from teamflow.runner.mocks import MockScript
+from teamflow.runner.mocks import MockScript, MockStep
 from teamflow.runner.pooled_conversation import as_declared
 from teamflow.runner.work import answers
 from teamflow.runner.work.json_text import BadAnswer
@@ -22,7 +23,7 @@ from teamflow.scheduler.jobs import AgentWork, AttemptResult
 from teamflow.store.runs.unfinished_turns import TurnStep
 from teamflow.team.prompts import with_mail
 from teamflow.team.turn_progress import Assignment
-from teamflow.teammates import USER
+from teamflow.teammates import USER, Teammate
 from teamflow.text import one_line
 
 _REPAIR_TURNS = 2
@@ -40,12 +41,16 @@ class _Answerer(Protocol):
 class _MockAnswerer:
     """Answers from a mock's script, whatever it is asked."""
 
-    def __init__(self, script: MockScript, result: AttemptResult) -> None:
+    def __init__(
+        self, script: MockScript, result: AttemptResult, dialogue: Dialogue, teammate: Teammate
+    ) -> None:
         self._script = script
         self._result = result
+        self._dialogue = dialogue
+        self._teammate = teammate
 
     async def answer(self, schema: Mapping[str, Any] | None) -> str:
-        step = await self._script.play(self._result)
+        step = await self._play_past_questions()
         if step.error is not None or not step.text.strip():
             raise AgentError(step.error or "The answer was empty.", Fault.PASSING, retry_after=0)
         return step.text
@@ -53,15 +58,33 @@ class _MockAnswerer:
     def repair(self, answer: str, correction: str) -> None:
         """There is nothing to do: the script's next step is the repaired answer."""
 
+    async def _play_past_questions(self) -> MockStep:
+        """Pause at a question that neither the script nor a person has answered."""
+        step = await self._script.play(self._result)
+        while step.ask is not None:
+            if "ask" not in self._teammate.can:
+                raise TeamflowError(f"Its mock asks, but {self._teammate.name} has no `can: ask`.")
+            if step is self._script.steps[-1] and self._is_answered(step.ask, step.answer):
+                raise TeamflowError("Its mock ends with a question. Add a step with a `reply`.")
+            if not self._is_answered(step.ask, step.answer):
+                self._dialogue.ask(step.ask)
+                self._dialogue.pause_if_asked()
+            step = await self._script.play(self._result)
+        return step
+
+    def _is_answered(self, question: str, scripted_answer: Any) -> bool:
+        return scripted_answer is not None or self._dialogue.has_answer_to(question)
+
 
 async def run(
     attempt: AttemptContext, work: AgentWork, conversations: ConversationPool, mail: MailRouter
 ) -> None:
     messages = mail.messages(work.mail)
-    assignment = _assignment(attempt, work, with_mail(work.prompt, messages))
+    dialogue = attempt.run.dialogues[attempt.job.task]
+    assignment = _assignment(attempt, work, dialogue.added_to(with_mail(work.prompt, messages)))
     attempt.assignment = assignment
     if attempt.mock:
-        mock = _MockAnswerer(attempt.mock, attempt.result)
+        mock = _MockAnswerer(attempt.mock, attempt.result, dialogue, work.conversation.teammate)
         answer = await _get_usable_answer(attempt, assignment, mock)
     else:
         async with conversations.taking_turn(attempt, work, assignment) as pooled:
@@ -110,7 +133,13 @@ async def _get_usable_answer(
 
 async def _take_turn(attempt: AttemptContext, answerer: _Answerer, logged_prompt: str) -> str:
     attempt.log.note("prompt", logged_prompt)
-    answer = await answerer.answer(answers.schema_for(attempt.job.output))
+    dialogue = attempt.run.dialogues[attempt.job.task]
+    try:
+        answer = await answerer.answer(answers.schema_for(attempt.job.output))
+    except AgentError:
+        dialogue.pause_if_asked()  # An agent that has asked may well end its turn with no words.
+        raise
+    dialogue.pause_if_asked()
     attempt.log.note("answer", answer)
     if len(answer) > _LONGEST_ANSWER:
         raise AgentError("The answer is over the limit of 64 MB.", Fault.TOO_LARGE)

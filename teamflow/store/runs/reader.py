@@ -209,6 +209,8 @@ class StoredRun:
             self._execution_log.take_time(execution, result.started + (result.seconds or 0))
         if not result.is_open:
             self._results[result.id] = (execution, result)
+        elif result.status is Status.PENDING:  # A person has had it tried again.
+            self._results.pop(result.id, None)
 
     def _take_old_spends(self) -> None:
         """Format 1 has usage in its events. A result would give it all to the last backend."""

@@ -11,6 +11,7 @@ import shlex
 import time
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from teamflow.errors import TeamflowError
 from teamflow.questions import Answer, name_choices, understand
@@ -19,7 +20,7 @@ from teamflow.store.masking import Masker
 from teamflow.store.runs.events import RequestHandled
 from teamflow.store.runs.layout import team_name
 from teamflow.store.runs.reader import StoredRun
-from teamflow.store.runs.waiting_questions import already_answered, find_question
+from teamflow.store.runs.waiting_questions import already_answered, find_question, waiting_questions
 from teamflow.store.teams.message import Message
 from teamflow.store.teams.team_folder import TeamFolder, check_member
 from teamflow.teammates import LEAD, USER
@@ -52,18 +53,37 @@ def answer(
         asking = find_question(run, task)
         if shown is not None and shown != asking.fingerprint:
             raise TeamflowError(f"The question of '{asking.id}' has changed. Read it again.")
-        question = {
-            "type": "plan_approval_response",
-            "taskId": asking.id,
-            "fingerprint": asking.fingerprint,
-        }
-        for message in unread:
-            earlier = message.protocol or {}
-            if message.sender == USER and question.items() <= earlier.items():
-                was_approved = bool(earlier.get("approved"))
-                raise TeamflowError(already_answered(run, asking, approved=was_approved))
-        lead.request(USER, question | _as_answer(asking, given, comment or "").to_json())
+        if earlier := _answer_among(unread, asking):
+            raise TeamflowError(already_answered(run, asking, approved=earlier.approved))
+        lead.request(USER, _answer_for(asking) | _as_answer(asking, given, comment or "").to_json())
     return asking
+
+
+def given_answers(run: StoredRun) -> dict[str, Answer]:
+    """The answers that wait for the runner to take them, by task."""
+    waiting = waiting_questions(run)
+    if not waiting:
+        return {}
+    unread = team_of(run).inbox(LEAD).unread()
+    found = {task.id: _answer_among(unread, task) for task in waiting}
+    return {task: answer for task, answer in found.items() if answer}
+
+
+def _answer_for(question: TaskResult) -> dict[str, Any]:
+    """The fields that make a message an answer to this very question."""
+    return {
+        "type": "plan_approval_response",
+        "taskId": question.id,
+        "fingerprint": question.fingerprint,
+    }
+
+
+def _answer_among(messages: list[Message], question: TaskResult) -> Answer | None:
+    for message in messages:
+        fields = message.protocol or {}
+        if message.sender == USER and _answer_for(question).items() <= fields.items():
+            return Answer.from_json(fields)
+    return None
 
 
 def _as_answer(question: TaskResult, given: bool | str, comment: str) -> Answer:
@@ -82,7 +102,7 @@ def _as_answer(question: TaskResult, given: bool | str, comment: str) -> Answer:
 
 def stop(run: StoredRun, force: bool = False) -> Message:
     """Ask a live run to stop. With `force`, it doesn't wait for the turns under way."""
-    _check_live(run, "there is nothing to stop")
+    check_live(run, "there is nothing to stop")
     request = {"type": "shutdown_request", "force": force, "sitting": run.header.sitting}
     return team_of(run).inbox(LEAD).request(USER, request)
 
@@ -91,17 +111,15 @@ def add(
     run: StoredRun, teammate: str, prompt: str, name: str | None = None, needs: Iterable[str] = ()
 ) -> str:
     """Add a task to a live run, and return its id once the runner has taken it."""
-    _check_live(run, "it can't take a task. `teamflow resume --stay` starts it again")
+    check_live(run, "it can't take a task. `teamflow resume --stay` starts it again")
     team = team_of(run)
     check_member(teammate, (member.name for member in team.members()))
     if not prompt.strip():
         raise TeamflowError("The prompt is empty.")
     task = {"teammate": teammate, "prompt": prompt, "name": name, "needs": list(needs)}
     request = team.inbox(LEAD).request(USER, {"type": "add_task", **task})
-    handled = _wait_until_handled(run, request)
-    if handled.error:
-        raise TeamflowError(handled.error)
-    return str(handled.task)
+    if_unheard = "The request is kept: it is applied when the run goes on or is resumed."
+    return str(wait_until_handled(run, request, if_unheard).task)
 
 
 def send(run: StoredRun, teammate: str, text: str, urgent: bool = False) -> Message:
@@ -118,22 +136,22 @@ def send(run: StoredRun, teammate: str, text: str, urgent: bool = False) -> Mess
     return team.inbox(teammate).send(USER, text, urgent=urgent)
 
 
-def _check_live(run: StoredRun, consequence: str) -> None:
+def check_live(run: StoredRun, consequence: str) -> None:
     run.refresh()
     if run.status is not RunStatus.RUNNING:
         raise TeamflowError(f"Run {run.header.id} is not running ({run.status}): {consequence}.")
 
 
-def _wait_until_handled(run: StoredRun, request: Message) -> RequestHandled:
+def wait_until_handled(run: StoredRun, request: Message, if_unheard: str) -> RequestHandled:
+    """Wait for the runner to carry a request out. If it refuses, raise its reason."""
     deadline = time.monotonic() + _SECONDS_TO_WAIT_FOR_RUNNER
     while time.monotonic() < deadline:
         for event in run.refresh():
             if isinstance(event, RequestHandled) and event.id == request.id:
+                if event.error:
+                    raise TeamflowError(event.error)
                 return event
         if run.status is not RunStatus.RUNNING:
             break
         time.sleep(0.01)
-    raise TeamflowError(
-        f"Run {run.header.id} is {run.status} and has not answered. The request is kept: "
-        "it is applied when the run goes on or is resumed."
-    )
+    raise TeamflowError(f"Run {run.header.id} is {run.status} and has not answered. {if_unheard}")

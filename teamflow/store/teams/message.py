@@ -22,6 +22,9 @@ _PROTOCOL_TYPES = (
     "plan_approval_request",
     "plan_approval_response",
     "add_task",
+    "cancel_task",
+    "retry_task",
+    "interrupt_turn",
 )
 
 

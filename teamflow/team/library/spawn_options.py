@@ -87,6 +87,8 @@ def _check_against(schema: Schema, value: Any, teammate: str) -> None:
 def _check_can_be_honoured(teammate: Teammate) -> None:
     if "delegate" in teammate.can:
         raise TeamflowError("Only a recipe's run carries out added tasks, so `delegate` needs one.")
+    if "ask" in teammate.can:
+        raise TeamflowError("Only a recipe's run puts questions to a person, so `ask` needs one.")
     if "team" in teammate.mcp:
         raise TeamflowError("The MCP server name 'team' is reserved for the tools of `can`.")
     unmet = binding.unmet(teammate, Catalog(CAPABILITIES, {}))

@@ -320,6 +320,9 @@ class _LibraryAccess:
     def add_patch_task(self, task: str) -> str:
         raise TeamflowError("Only a recipe's run has tasks with patches.")
 
+    def ask_user(self, question: str) -> None:
+        raise TeamflowError("Only a recipe's run puts questions to a person.")
+
 
 def _as_listed(task: Task) -> ListedTask:
     return ListedTask(

@@ -89,6 +89,19 @@ TOOLS = {
         "A patch that nobody applies is left out.",
         {"task": _string("The id of the task whose patch it is.")},
     ),
+    "ask_user": Tool(
+        "ask",
+        "Ask the person you work for a question that only they can answer. This returns at once, "
+        "with no answer: end your turn, and your work goes on when they have answered, with your "
+        "files as you left them. That may take hours, so first find out what you can yourself, "
+        "and ask all that you need to know in one go.",
+        {
+            "question": _string(
+                "The whole question, with any options and the one that you would choose. The "
+                "person sees nothing else of your conversation."
+            )
+        },
+    ),
 }
 
 

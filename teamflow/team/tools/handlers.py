@@ -43,6 +43,9 @@ class TeamAccess(Protocol):
     def add_patch_task(self, task: str) -> str:
         """Add a task that applies this one's patch, and return its id."""
 
+    def ask_user(self, question: str) -> None:
+        """Have the question put to a person once the turn has ended."""
+
 
 class TeamTools:
     """The tools of one teammate. Each method is a tool, and returns what the model is told."""
@@ -84,6 +87,13 @@ class TeamTools:
     def apply_task_patch(self, task: str) -> str:
         added = self._team.add_patch_task(task)
         return f"Added task {added}, which applies that patch. You will be woken when it ends."
+
+    def ask_user(self, question: str) -> str:
+        self._team.ask_user(question)
+        return (
+            "The user gets your question when your turn ends. End it now, with a few words and no "
+            "further tool call. Don't guess the answer: it will be in the next message."
+        )
 
 
 def _describe(task: ListedTask) -> str:
