@@ -9,11 +9,31 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     from teamflow.results import TaskResult
     from teamflow.workspace import Repository
+    from teamflow.workspace.bases import Base
+
+
+class RunRecords(Protocol):
+    """JSON values that a run keeps under a name, for its later executions too."""
+
+    def save(self, name: str, value: Any) -> None: ...
+
+    def load(self, name: str) -> Any: ...
+
+
+@dataclass(frozen=True)
+class CommitContext:
+    """What an action that commits a patch must know of the run."""
+
+    task: str
+    folder: Path  # in the user's checkout, even if the task is in a worktree
+    # Gives a repository the patch's base, and returns it with the branch that it was taken from.
+    find_base: Callable[[Repository], Awaitable[tuple[Base, str | None]]]
+    saved: RunRecords
 
 
 @dataclass(frozen=True)
@@ -38,6 +58,7 @@ class ActionContext:
     # The output must have none of the fields that it has gained since the first release, because
     # this resumes a run of that release. Any difference would redo all the tasks that follow.
     as_first_released: bool = False
+    committing: CommitContext | None = None
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ ACTIONS = {
     "vote": ActionTraits(),
     "check": ActionTraits(always_computed=True, gives_verdict=True),
     "apply": ActionTraits(applies_patch=True),
+    "commit": ActionTraits(commits_patch=True),
 }
 
 

@@ -31,6 +31,8 @@ _MODULES = {
     "runs": "runs",
     "status": "runs",
     "logs": "runs",
+    "patch": "files",
+    "checkout": "files",
     "clean": "runs",
     "report": "report",
     "publish": "publish",

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from teamflow.recipe.templates.template import Expression, Template
+from teamflow.recipe.workspace import WorkspaceSpec, WorktreeStartSpec
 from teamflow.teammates import Capabilities
 
 
@@ -21,6 +22,12 @@ class ActionTraits:
     gives_findings: bool = False  # its output is findings that the run reports
     applies_patch: bool = False  # it changes files, so it takes turns with other writers
     later_fields: tuple[str, ...] = ()  # those that its output has gained since the first release
+    commits_patch: bool = False
+
+    @property
+    def delivers_patch(self) -> bool:
+        """Whether it gets a patch to the user, in their files or on a branch."""
+        return self.applies_patch or self.commits_patch
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,6 +177,7 @@ class TaskSpec:
     min_success: int | None = None
     repeat: Repeat | None = None
     worktree: bool = False
+    worktree_start: WorktreeStartSpec | None = None
     cache: CacheSpec | None = None
     from_inputs: Mapping[str, Template] = field(default_factory=dict)  # see `numbers.py`
 
@@ -187,6 +195,8 @@ class Recipe:
     tasks: Mapping[str, TaskSpec] = field(default_factory=dict)
     limits: Limits = Limits()
     output: Template | None = None
+    workspace: WorkspaceSpec | None = None
+    uses_notes: bool = False  # it, or a child recipe, names the notes folder
     added_task: TaskSpec | None = None  # `defaults`, as they apply to an agent task added in a run
     warnings: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()  # all that it was read from: its own, prompts, schemas, children

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -52,6 +52,14 @@ class RunContext:
         return (*self.options.own_files, *remembered(self.store))
 
 
+@dataclass(frozen=True)
+class Duty:
+    """Work that an agent is given beside its prompt, and that is checked when it answers."""
+
+    request: str
+    check: Callable[[], Awaitable[str | None]]  # says what is still undone, if anything is
+
+
 @dataclass(slots=True)
 class AttemptContext:
     """An attempt under way.
@@ -69,6 +77,7 @@ class AttemptContext:
     env: dict[str, str] = field(init=False)  # variables to set for the task's processes
     unset: tuple[str, ...] = ()  # variables of ours that they must not inherit
     assignment: Assignment | None = None  # an agent's turn
+    duty: Duty | None = None
 
     def __post_init__(self) -> None:
         self.env = dict(self.job.env)

@@ -11,6 +11,12 @@ from teamflow.backends.contract import Brief, Emit, Readiness, Session
 from teamflow.processes import Finished
 from teamflow.teammates import BackendConfig, Teammate
 
+NOT_ON_A_CLUSTER = (
+    "`workspace.copy`, `workspace.setup` and the notes folder don't work with --cluster, since "
+    "workers get only the files that git carries. Run it without --cluster, or install what a "
+    "command needs in that command."
+)
+
 
 class RemoteExecutor(Protocol):
     """Runs turns and commands on a cluster's workers.

@@ -21,17 +21,20 @@ from teamflow.recipe import structure
 from teamflow.recipe.inputs import bind_inputs
 from teamflow.recipe.model import Recipe
 from teamflow.recipe.numbers import fill_limits
+from teamflow.recipe.workspace import Workspace
 from teamflow.results import Outcome, RunStatus
 from teamflow.runner import resume_secrets
 from teamflow.runner.checkout import checkout_root
+from teamflow.runner.executor import NOT_ON_A_CLUSTER
 from teamflow.runner.options import RunOptions
 from teamflow.runner.preflight import preflight
 from teamflow.runner.runner import Runner
+from teamflow.runner.worktrees import copied_secrets
 from teamflow.scheduler.events import AddedTask
 from teamflow.scheduler.run_spec import RunSpec
 from teamflow.scheduler.scheduler import Scheduler
 from teamflow.store import spare_links
-from teamflow.store.files import StoreError
+from teamflow.store.files import StoreError, make_folder
 from teamflow.store.masking import Masker
 from teamflow.store.runs import earlier_results
 from teamflow.store.runs.earlier_results import StoredResults
@@ -80,6 +83,7 @@ async def resume(
     with lock_run(folder):
         header = RunHeader.read(folder)
         masker = Masker(os.environ)
+        copied_secrets.recall(masker, folder)
         given = resume_secrets.stored_inputs(header, recipe, inputs, masker) | dict(inputs)
         header.sitting += 1
         header.outcome = None
@@ -110,11 +114,9 @@ class _Execution:
         options = self.options
         inputs = bind_inputs(self.recipe, given)
         self.masker.learn(inputs)
-        names = {
-            "inputs": inputs,
-            "env": dict(os.environ),
-            "run": {"id": self.header.id, "dir": str(self.folder.path)},
-        }
+        run = {"id": self.header.id, "dir": str(self.folder.path), "notes": str(self.folder.notes)}
+        names = {"inputs": inputs, "env": dict(os.environ), "run": run}
+        await self._check_workspace(names)
         self.recipe = fill_limits(self.recipe, names)
         earlier = resume_secrets.read_results(self.folder, self.recipe, names, self.masker)
         router = Router(partial(earlier_results.latencies, self.store))
@@ -135,6 +137,7 @@ class _Execution:
         with spare_links.guarding(self.store.path, self.folder.path):
             head_before = self.header.head
             self.header.head = await _git_head(self.header.cwd)
+            make_folder(self.folder.notes)
             writer = RunWriter(self.folder, self.header, self.masker, self.options.listener)
             with closing(writer):
                 for text in self._opening_notices(head_before):
@@ -190,6 +193,13 @@ class _Execution:
             additions=earlier.additions(AddedTask),
             redo=options.redo,
         )
+
+    async def _check_workspace(self, names: Mapping[str, Any]) -> None:
+        recipe = self.recipe
+        workspace = recipe.workspace.render(names) if recipe.workspace else Workspace()
+        if self.options.cluster and (workspace != Workspace() or recipe.uses_notes):
+            raise TeamflowError(NOT_ON_A_CLUSTER)
+        await copied_secrets.learn_before_run(self.masker, Path(self.header.cwd), workspace)
 
     def _check_has_work(self, spec: RunSpec) -> None:
         has_work = self.recipe.tasks or spec.additions or self.options.stay

@@ -13,6 +13,7 @@ from teamflow.recipe.binding import bind_backends, bind_teammates
 from teamflow.recipe.model import Recipe
 from teamflow.recipe.numbers import fill_tasks
 from teamflow.recipe.overrides import overridden
+from teamflow.recipe.workspace import Workspace
 from teamflow.scheduler.run_spec import RunSpec
 from teamflow.teammates import BackendConfig, Route, Teammate
 
@@ -93,6 +94,7 @@ class BoundRecipe:
     variables: Mapping[str, Any]  # `inputs`, `env` and `run`, for templates
     backends: Mapping[str, BackendConfig]
     spec: RunSpec
+    workspace: Workspace = field(default_factory=Workspace)  # its own, or else its caller's
     # Both of these go by the names that this recipe gives its teammates.
     team: dict[str, Teammate] = field(default_factory=dict)
     routed: dict[str, RoutedTeammate] = field(default_factory=dict)
@@ -130,6 +132,10 @@ def bind_recipe(
     inherited = caller.backends if caller else {}
     backends = bind_backends(recipe, variables, inherited)
     bound = BoundRecipe(fill_tasks(recipe, variables), variables, backends, spec)
+    if recipe.workspace:
+        bound.workspace = recipe.workspace.render(variables)
+    elif caller:
+        bound.workspace = caller.workspace
     team = bind_teammates(recipe, variables, backends, spec.catalog, spec.backend)
     for name, declared in team.items():
         definition = replace(declared, name=prefix + name)

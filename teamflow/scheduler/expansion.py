@@ -35,6 +35,7 @@ from teamflow.scheduler.nodes import (
     TaskValues,
 )
 from teamflow.scheduler.tree import TaskTree
+from teamflow.scheduler.worktree_assignment import refuse_conflicts
 from teamflow.task_ids import without_rounds
 
 
@@ -141,6 +142,7 @@ def expand_group(tree: TaskTree, node: TaskNode) -> Expansion:
     if context.worktree:
         node.result.patch = context.worktree.patch
     if ending.status is Status.COMPLETED:
+        refuse_conflicts(node)
         node.result.output = _group_output(node, context.bound_recipe, ending)
         check_output(node.result.output, node.task.output)
     return ending

@@ -43,6 +43,8 @@ def build_job(node: TaskNode, teammate: RoutedTeammate | None = None) -> Job:
     fingerprint = digest(
         _hashed_form(work), cwd, dict(env), output.kind, output.schema, bool(worktree)
     )
+    if worktree and (starts := worktree.starts()):
+        fingerprint = digest(fingerprint, starts)
     return Job(
         task=node.id,
         work=work,
@@ -224,7 +226,7 @@ def _worktree_of(node: TaskNode) -> WorktreeSpec | None:
     if node.context.worktree is None:
         return None
     spec = node.context.worktree.spec()
-    if spec.base or spec.outer or len(node.commits) != 1:
+    if spec.base or spec.outer or spec.start or len(node.commits) != 1:
         return spec
     if node.task.output.schema != shipped.schema("proof"):
         return spec

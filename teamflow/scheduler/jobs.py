@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from teamflow.recipe.model import OutputType
+from teamflow.recipe.workspace import Workspace, WorktreeStart
 from teamflow.teammates import BackendConfig, Teammate
 
 
@@ -80,6 +81,9 @@ class WorktreeSpec:
     patch: str
     outer: WorktreeSpec | None  # the worktree that it is a copy of, if not of the checkout
     history: str = ""  # the commits made in it, in a form that only the runner reads
+    workspace: Workspace = field(default_factory=Workspace)
+    start: WorktreeStart | None = None  # what to make of it while it has no base
+    has_later_agent: bool = False  # its first task need not be the one to resolve a conflict
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from teamflow.scheduler.instructions import NoteJudgement
 from teamflow.scheduler.node_builder import step_of
 from teamflow.scheduler.nodes import EffectOnDependants, Expansion, TaskEnding, TaskNode
 from teamflow.scheduler.tree import TaskTree
+from teamflow.scheduler.worktree_assignment import refuse_conflicts
 
 MOST_PLANS = 3
 
@@ -92,6 +93,8 @@ def expand_plan(tree: TaskTree, node: TaskNode) -> Expansion:
         if approval.result.output["approved"]:
             work = step_of(node, ".work", task, working, _replace_with(_go_ahead(prompt, comment)))
             yield [work]
+            if work.status is Status.COMPLETED:
+                refuse_conflicts(node)
             return adopt_result(node, work)
         ask_for_plan = _replace_with(_REVISE.format(comment or "(none was given)"))
     return _refuse(node, comment)

@@ -5,7 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import count
 
+from teamflow.conflict_markers import files_in_conflict
+from teamflow.errors import TeamflowError
 from teamflow.recipe import structure
+from teamflow.recipe.workspace import WorktreeStart
 from teamflow.results import TaskKind
 from teamflow.scheduler import job_builder
 from teamflow.scheduler.instructions import RemoveWorktree
@@ -42,10 +45,36 @@ class WorktreeAssigner:
 
     def _enter_worktree(self, node: TaskNode) -> None:
         key, owner = _key_and_owner(node)
-        if key not in self._worktrees:
-            self._worktrees[key] = WorktreeState(key, _source_of(node), node.context.worktree)
+        start_spec = node.task.worktree_start
+        start = start_spec.render(node.template_variables()) if start_spec else None
+        # A later round goes on with the same files, unless it is told to start from others.
+        if key not in self._worktrees or self._worktrees[key].start != start:
+            self._worktrees[key] = _new_worktree(key, node, start)
         node.context = replace(node.context, worktree=self._worktrees[key], fresh=True)
         owner.cleanup.append(RemoveWorktree(key))
+
+
+def refuse_conflicts(node: TaskNode) -> None:
+    """Raise if a task's steps have all ended, and left a conflict of its `worktree.patch`."""
+    worktree = node.context.worktree
+    if not node.task.worktree_start or worktree is None:
+        return
+    if names := files_in_conflict(worktree.patch):
+        raise TeamflowError(
+            f"No agent resolved the conflict of `worktree.patch` in {', '.join(names)}."
+        )
+
+
+def _new_worktree(key: str, node: TaskNode, start: WorktreeStart | None) -> WorktreeState:
+    workspace = node.context.bound_recipe.workspace
+    worktree = WorktreeState(key, _source_of(node), node.context.worktree, workspace, start)
+    if start:
+        worktree.patch = start.patch
+        has_steps = node.kind in (TaskKind.GROUP, TaskKind.PLAN)
+        worktree.has_later_agent = has_steps and structure.has_agent(node.task)
+        if start.ref:
+            worktree.outer = None
+    return worktree
 
 
 def _key_and_owner(node: TaskNode) -> tuple[str, TaskNode]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from teamflow.recipe.workspace import Workspace, WorktreeStart
 from teamflow.results import TaskResult
 from teamflow.scheduler.jobs import AttemptResult, WorktreeSpec
 
@@ -18,6 +19,9 @@ class WorktreeState:
     key: str
     source: str  # a directory of the repository
     outer: WorktreeState | None  # the worktree that it is a copy of, if not of the checkout
+    workspace: Workspace
+    start: WorktreeStart | None = None
+    has_later_agent: bool = False  # its first task need not be the one to resolve a conflict
     base: str | None = None  # the snapshot that the patch applies to
     patch: str = ""
     history: str = ""  # the commits made in it, in a form that only the runner reads
@@ -27,7 +31,22 @@ class WorktreeState:
 
     def spec(self) -> WorktreeSpec:
         outer = self.outer.spec() if self.outer else None
-        return WorktreeSpec(self.key, self.source, self.base, self.patch, outer, self.history)
+        return WorktreeSpec(
+            key=self.key,
+            source=self.source,
+            base=self.base,
+            patch=self.patch,
+            outer=outer,
+            history=self.history,
+            workspace=self.workspace,
+            start=self.start,
+            has_later_agent=self.has_later_agent,
+        )
+
+    def starts(self) -> list[tuple[str, str]]:
+        """The `from` and `patch` of this worktree and those around it, for a fingerprint."""
+        outer = self.outer.starts() if self.outer else []
+        return [*outer, (self.start.ref, self.start.patch)] if self.start else outer
 
     def update(self, attempt: AttemptResult, earlier_patch: str | None) -> None:
         """Take an attempt's changes. `earlier_patch` is its task's from an earlier execution."""

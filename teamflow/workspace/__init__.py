@@ -1,15 +1,18 @@
 """Everything that teamflow does with git: snapshots, worktrees, patches and content hashes.
 
 Nothing here changes the user's index or stash. Only a patch that is applied changes their files,
-and only the branches and tags that a task makes are added to their refs.
+and only the branches and tags that a task or a `commit` makes are added to their refs.
 
 Read `git.py` first, which runs git, and then `worktrees.py`. The rest, by subject:
 
-- What a worktree starts from: `snapshots.py`, `bases.py`, `secret_files.py`, `bundles.py`.
+- What a worktree starts from: `snapshots.py`, `bases.py`, `secret_files.py`, `bundles.py`;
+  `conflicts.py` for a patch that it starts with.
 - What a task finds there: `git_settings.py`; `hide_uncommitted.py` and its filter;
-  `task_variables.py`, with `virtualenvs.py` and `import_hook.py`.
+  `task_variables.py`, with `virtualenvs.py` and `import_hook.py`; `copied_files.py` and
+  `set_up_files.py`.
 - What comes back: `patches.py`, with `merging.py` and `renames.py`; `histories.py`, `branches.py`
   and `omissions.py`. Then `removal.py` deletes the worktree.
+- What the `commit` action does: `result_branches.py`.
 - What the cache depends on: `digests.py` and `patterns.py`.
 """
 

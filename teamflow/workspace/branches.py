@@ -34,8 +34,8 @@ async def give_refs(
     wanted = {name: target for name, target in refs.items() if _is_for_the_user(name, target)}
     if not wanted:
         return {}
-    user_refs = _UserRefs(user, await user.refs(), await _checked_out(user), given)
-    await _copy_objects(task, user, ids_among(user_refs.targets.values()), wanted.values())
+    user_refs = _UserRefs(user, await user.refs(), await checked_out_branches(user), given)
+    await copy_objects(task, user, ids_among(user_refs.targets.values()), wanted.values())
 
     new_names = {}
     for name, target in wanted.items():
@@ -58,7 +58,7 @@ def _is_for_the_user(name: str, target: str) -> bool:
     return is_branch_or_tag and name != UNBORN and not is_symbolic(target)
 
 
-async def _copy_objects(
+async def copy_objects(
     task: Repository, user: Repository, known: Iterable[str], tips: Iterable[str]
 ) -> None:
     ids = await objects_between(task, known, tips)
@@ -78,7 +78,7 @@ class _UserRefs:
 
     async def choose_name(self, name: str, target: str) -> str | None:
         """The ref to set to `target`, or None if the user already has that commit under it."""
-        for candidate in _candidate_names(name, self.targets):
+        for candidate in candidate_names(name, self.targets):
             current = self.targets.get(candidate)
             if current == target:
                 return None
@@ -97,7 +97,7 @@ class _UserRefs:
         return name_in_worktree == name
 
 
-def _candidate_names(name: str, taken: Collection[str]) -> Iterator[str]:
+def candidate_names(name: str, taken: Collection[str]) -> Iterator[str]:
     """The names to try. git can't have both `fix` and `fix/typo`, since one is a folder's name."""
     if any(name.startswith(f"{other}/") for other in taken):
         _, kind, short_name = name.split("/", 2)
@@ -111,7 +111,7 @@ def _candidate_names(name: str, taken: Collection[str]) -> Iterator[str]:
             yield candidate
 
 
-async def _checked_out(user: Repository) -> set[str]:
+async def checked_out_branches(user: Repository) -> set[str]:
     """The branches that any of the user's work trees is on."""
     listed = await user.git("worktree", "list", "--porcelain")
     lines = os.fsdecode(listed).split("\n")

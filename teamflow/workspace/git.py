@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -141,6 +141,12 @@ def record_groups(output: bytes, size: int) -> list[list[str]]:
     return [fields[start : start + size] for start in range(0, len(fields), size)]
 
 
+def within(paths: Iterable[str]) -> Callable[[str], bool]:
+    """A test of whether a name is one of these paths, or is inside one."""
+    folders = tuple(f"{path}/" for path in paths)
+    return lambda name: f"{name}/".startswith(folders)
+
+
 class IndexEntry(NamedTuple):
     """One file in an index. Its stage is "0", unless a merge has left it in conflict."""
 
@@ -251,8 +257,15 @@ class Repository:
 
     async def index_entries(self, env: Mapping[str, str] | None = None) -> list[IndexEntry]:
         """The files in the index, or in another index that `env` names."""
+        return await self._entries("--stage", env)
+
+    async def unmerged_entries(self, env: Mapping[str, str]) -> list[IndexEntry]:
+        """Each version of the files that a merge has left in conflict."""
+        return await self._entries("--unmerged", env)
+
+    async def _entries(self, which: str, env: Mapping[str, str] | None) -> list[IndexEntry]:
         entries = []
-        for record in records(await self.git("ls-files", "--stage", "-z", env=env)):
+        for record in records(await self.git("ls-files", which, "-z", env=env)):
             about, _, name = record.partition("\t")
             mode, object_id, stage = about.split()
             entries.append(IndexEntry(mode, object_id, stage, name))

@@ -8,6 +8,7 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -128,10 +129,20 @@ def _set_filtered(worktree: Repository, names: list[str]) -> None:
     if path.exists():
         old_lines = path.read_bytes().splitlines(keepends=True)
     lines = [line.rstrip(b"\n") + b"\n" for line in old_lines if not line.endswith(_ATTRIBUTE)]
-    for name in names:
-        quoted = _pattern(name).replace("\\", "\\\\").replace('"', '\\"')
-        lines.append(os.fsencode(f'"{quoted}"') + _ATTRIBUTE)
+    lines += [attribute_pattern(name) + _ATTRIBUTE for name in names]
     path.write_bytes(b"".join(lines))
+
+
+def attribute_pattern(name: str, ending: str = "") -> bytes:
+    """A path as a line of an attributes file starts with it."""
+    quoted = _pattern(name).replace("\\", "\\\\").replace('"', '\\"')
+    return os.fsencode(f'"{quoted}{ending}"')
+
+
+def exclude(worktree: Repository, names: Iterable[str]) -> None:
+    """Have both the task's git and teamflow's ignore these paths, through any later reset."""
+    with (worktree.git_dir / "info" / "exclude").open("ab") as file:
+        file.writelines(os.fsencode(f"{_pattern(name)}\n") for name in names)
 
 
 def _pattern(name: str) -> str:

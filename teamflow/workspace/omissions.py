@@ -1,11 +1,12 @@
 """The work in a worktree that its patch can't carry: ignored files, and changes to submodules."""
 
 import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from teamflow.workspace.git import SUBMODULE_MODE, GitError, Repository, git, records
+from teamflow.workspace.git import SUBMODULE_MODE, GitError, Repository, git, records, within
 from teamflow.workspace.snapshots import CANARY
 
 # Tools make these for themselves, and nobody wants them in a patch.
@@ -33,11 +34,17 @@ class Omissions:
     submodules: list[str] = field(default_factory=list)
 
 
-async def find_omissions(worktree: Repository, commits: list[str], tree: str) -> Omissions:
-    """What `tree` lacks. A submodule hasn't moved if it is where one of `commits` has it."""
+async def find_omissions(
+    worktree: Repository, commits: list[str], tree: str, prepared: Iterable[str] = ()
+) -> Omissions:
+    """What `tree` lacks, beside the `prepared` paths, which are no task's work.
+
+    A submodule hasn't moved if it is where one of `commits` has it.
+    """
+    is_prepared = within(prepared)
     found = Omissions(submodules=await _changed_submodules(worktree, commits))
     for name in await ignored_paths(worktree):
-        _sort_ignored(worktree.root, name, found)
+        _sort_ignored(worktree.root, name, found, is_prepared)
     if found.ignored or found.built:
         carried = await worktree.files_in(tree)
         found.ignored = sorted(set(found.ignored) - carried)
@@ -62,18 +69,30 @@ async def submodules(repository: Repository, tree: str) -> dict[str, str]:
     return commits
 
 
-def _sort_ignored(root: Path, name: str, found: Omissions) -> None:
+def is_made_by_a_tool(root: Path, name: str) -> bool:
+    """Whether a folder is named or marked as a tool's cache, or as a build's output."""
+    path = root / name
+    return _is_named([path.name], _CACHES + _BUILT) or _is_marked_as_a_cache(path)
+
+
+def _is_marked_as_a_cache(folder: Path) -> bool:
+    return any(os.path.lexists(folder / sign) for sign in _SIGNS_OF_A_CACHE)
+
+
+def _sort_ignored(
+    root: Path, name: str, found: Omissions, is_prepared: Callable[[str], bool]
+) -> None:
     """Add the files at or under an ignored path to `found`, except for tools' caches."""
     path = root / name
-    if _is_named(name.split("/"), _CACHES):
+    if _is_named(name.split("/"), _CACHES) or is_prepared(name):
         return
     if _is_named([path.name], _BUILT):
         found.built.append(name)
     elif path.is_symlink() or not path.is_dir():
         found.ignored.append(name)
-    elif not any(os.path.lexists(path / sign) for sign in _SIGNS_OF_A_CACHE):
+    elif not _is_marked_as_a_cache(path):
         for child in path.glob("*"):
-            _sort_ignored(root, f"{name}/{child.name}", found)
+            _sort_ignored(root, f"{name}/{child.name}", found, is_prepared)
 
 
 def _is_named(parts: list[str], patterns: tuple[str, ...]) -> bool:

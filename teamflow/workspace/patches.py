@@ -36,7 +36,7 @@ def sections(patch: bytes) -> Iterator[bytes]:
 
 async def make_patch(repository: Repository, old: str, new: str) -> str:
     """A lossless patch that is plain Unicode: a file that isn't UTF-8 goes in git's binary form."""
-    whole = _as_text(await repository.diff(old, new, "--binary", "-M"))
+    whole = as_text(await repository.diff(old, new, "--binary", "-M"))
     if whole is not None:
         return whole
     # Take part file's section from the usual diff if it is text, and else from an all-binary one.
@@ -44,11 +44,12 @@ async def make_patch(repository: Repository, old: str, new: str) -> str:
     all_binary = await repository.diff(old, new, "--binary", attributes="* -diff")
     parts = []
     for section, as_binary in zip(sections(usual), sections(all_binary), strict=True):
-        parts.append(_as_text(section) or as_binary.decode(errors="surrogateescape"))
+        parts.append(as_text(section) or as_binary.decode(errors="surrogateescape"))
     return "".join(parts)
 
 
-def _as_text(patch: bytes) -> str | None:
+def as_text(patch: bytes) -> str | None:
+    """None if it is binary, or isn't UTF-8."""
     if b"\0" in patch:
         return None
     try:
@@ -64,9 +65,9 @@ async def patched_tree(repository: Repository, base: str, patch: str) -> str:
     with scratch_index() as env:
         await repository.git("read-tree", base, env=env)
         try:
-            await repository.git("apply", "--cached", stdin=_as_bytes(patch), env=env)
+            await repository.git("apply", "--cached", stdin=as_bytes(patch), env=env)
         except GitError as error:
-            raise _explain_refusal(error) from None
+            raise explain_refusal(error) from None
         return await repository.line("write-tree", env=env)
 
 
@@ -85,7 +86,7 @@ async def merge_patch(repository: Repository, patch: str, bases: Sequence[str] =
     `repository` must be `apart`, with the objects of the patch's base if it has them.
     `bases` are the trees that it may have been made on. An edit follows a file renamed since.
     """
-    data = _as_bytes(patch)
+    data = as_bytes(patch)
     try:
         names = await _files_touched(repository, data)
         renames = await _follow_renames(repository, data, names, bases)
@@ -97,7 +98,7 @@ async def merge_patch(repository: Repository, patch: str, bases: Sequence[str] =
         if data:
             await _apply_whole(repository, data, names)
     except GitError as error:
-        raise _explain_refusal(error) from None
+        raise explain_refusal(error) from None
     except OSError as error:
         raise TeamflowError(f"The patch can't be applied: {error}") from None
     return names
@@ -150,7 +151,7 @@ async def _is_applied(repository: Repository, patch: bytes) -> bool:
     return await repository.succeeds("apply", "--reverse", "--check", stdin=patch)
 
 
-def _as_bytes(patch: str) -> bytes:
+def as_bytes(patch: str) -> bytes:
     # Shell output and templates lose final newlines; a binary patch needs two, and spare ones
     # do no harm.
     try:
@@ -209,7 +210,7 @@ def _version_of(path: Path) -> tuple[int, ...] | None:
     return status.st_ino, status.st_size, status.st_ctime_ns
 
 
-def _explain_refusal(error: GitError) -> TeamflowError:
+def explain_refusal(error: GitError) -> TeamflowError:
     if "No valid patches" in error.stderr:
         return TeamflowError("The text given as a patch is not a unified diff.")
     causes = [

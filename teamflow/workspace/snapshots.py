@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from teamflow.errors import TeamflowError
-from teamflow.workspace.git import GitError, Repository, git, listing, records
+from teamflow.workspace.git import GitError, Repository, git, listing, records, within
 
 # Fixed, so that the same content on the same HEAD is the same commit.
 _IDENTITY = {
@@ -107,7 +107,8 @@ async def _write_tree(repository: Repository, nested: bool, leave_out: set[str])
         if repository.private:
             new += await _added_by_force(repository)
             new = [name for name in new if name != CANARY]
-        new = [name for name in new if name not in leave_out]
+        is_left_out = within(leave_out)
+        new = [name for name in new if not is_left_out(name)]
         files = await _files_among(repository.root, new, nested)
         await add_files(repository, files, env)
         return await repository.line("write-tree", env=env)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -43,6 +43,9 @@ class _Start:
     tree: str = ""  # the base's
     new_files: list[str] = field(default_factory=list)  # the user's untracked ones
     borrowed: dict[str, str] = field(default_factory=dict)  # the refs that were copied
+    # What `workspace` has put there. These outlast a reset, as the files do.
+    copied: list[str] = field(default_factory=list)
+    set_up: list[str] = field(default_factory=list)
 
 
 class Worktree:
@@ -97,7 +100,8 @@ class Worktree:
         """Go to `base` with `patch` applied. Ignored files, such as a build's, stay."""
         history = history or History.at(base.head)
         base_tree = await base.tree(self.source)
-        self._start = _Start(base.head, base_tree, borrowed=dict(borrowed or {}))
+        borrowed = dict(borrowed or {})
+        self._start = replace(self._start, head=base.head, tree=base_tree, borrowed=borrowed)
         self._reset_git_dir(history)
         await self._check_out(patch)
         await self._reset_tasks_index(history)
@@ -132,6 +136,12 @@ class Worktree:
         await hide_uncommitted.hide(self.repository, uncommitted, committed, start.tree)
         start.new_files = uncommitted.new
 
+    def keep_out(self, *, copied: Iterable[str] = (), set_up: Iterable[str] = ()) -> None:
+        """Note ignored paths that are no task's work. A copied one never enters the patch."""
+        self._start.copied = sorted({*self._start.copied, *copied})
+        self._start.set_up = sorted({*self._start.set_up, *set_up})
+        self._save_start()
+
     async def patch(self) -> str:
         """Every change since the base, committed or not."""
         patch, _ = await self.survey()
@@ -144,12 +154,12 @@ class Worktree:
             if start.new_files and not (self.path / CANARY).exists():
                 before = await patched_tree(repository, start.tree, self.last_patch)
                 await hide_uncommitted.put_back_swept(repository, start.new_files, before)
-            tree = await write_tree(repository, nested=True)
+            tree = await write_tree(repository, nested=True, leave_out=start.copied)
             self.last_patch = await make_patch(repository, start.tree, tree)
             commits = [start.tree]
             if start.head:
                 commits.append(start.head)
-            omissions = await find_omissions(repository, commits, tree)
+            omissions = await find_omissions(repository, commits, tree, start.copied + start.set_up)
         return self.last_patch, omissions
 
     async def history(self) -> History | None:

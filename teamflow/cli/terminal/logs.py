@@ -1,7 +1,6 @@
 """How `teamflow logs` prints a run's logs, or one task's patch."""
 
 import json
-import os
 import time
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -10,8 +9,6 @@ from typing import Any
 from teamflow.cli.terminal.output import echo, echo_data, echo_json, note, stdout_is_gone
 from teamflow.errors import TeamflowError, suggest
 from teamflow.results import RunStatus
-from teamflow.store.masking import Masker
-from teamflow.store.runs.earlier_results import StoredResults
 from teamflow.store.runs.logs import LogEntry, LogReader
 from teamflow.store.runs.reader import StoredRun
 from teamflow.task_ids import is_within
@@ -34,25 +31,14 @@ def print_logs(run: StoredRun, only: str | None, *, follow: bool, as_json: bool)
         _print_as_text(entries)
 
 
-def print_patch(run: StoredRun, task: str) -> None:
+def print_patch(run: StoredRun, task: str | None) -> None:
     """Print a task's patch as it was written, and so with any secret that is in it."""
-    masker = Masker(os.environ)
-    stored = StoredResults(run.folder, masker)
-    with_a_patch = {result.id: result for result in stored.results if _is_one_patch(result.patch)}
-    if task not in with_a_patch:
-        known = ", ".join(list(with_a_patch)[-5:]) or "none"
-        raise TeamflowError(f"'{task}' has no patch of its own. Tasks that have one: {known}.")
-    for loss in stored.losses:
-        if loss.task == task and loss.is_work:
-            raise TeamflowError(
-                f"The work of '{task}' held a secret, and {masker.missing(loss.marker)}."
-            )
-    echo_data(with_a_patch[task].patch)
+    from teamflow.runner.worktrees.stored_files import StoredFiles
 
-
-def _is_one_patch(patch: object) -> bool:
-    """A task that expanded has a list or a mapping of its instances' patches."""
-    return isinstance(patch, str) and patch != ""
+    files = StoredFiles(run).named(task)
+    if not files.patch:
+        raise TeamflowError(f"'{files.task}' has no patch, since it changed no file.")
+    echo_data(files.patch)
 
 
 def _chosen_tasks(run: StoredRun, only: str | None) -> list[str]:

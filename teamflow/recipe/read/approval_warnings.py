@@ -57,7 +57,7 @@ def _applies_to_checkout(task: TaskSpec) -> bool:
         return False
     if isinstance(task.work, Group):
         return any(map(_applies_to_checkout, task.work.tasks.values()))
-    return isinstance(task.work, Action) and task.work.traits.applies_patch
+    return isinstance(task.work, Action) and task.work.traits.delivers_patch
 
 
 def _written_after(question: str, tasks: Tasks, unheld: list[TaskSpec]) -> list[TaskSpec]:

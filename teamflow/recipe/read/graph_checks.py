@@ -61,6 +61,8 @@ class _SideEffectFinder:
                 return f"'{task.name}' asks a person"
             case Action(traits=traits) if traits.applies_patch:
                 return f"'{task.name}' applies a patch"
+            case Action(traits=traits) if traits.commits_patch:
+                return f"'{task.name}' makes a branch"
             case Agent():
                 return _side_effect_of_agent(task.work, teammates)
             case Group(tasks):

@@ -26,6 +26,7 @@ from teamflow.recipe.read.skip_warnings import warn_of_unskipped_tasks
 from teamflow.recipe.read.task_kinds import LoadChild
 from teamflow.recipe.read.tasks import TaskReader
 from teamflow.recipe.read.teammates import TeamReader
+from teamflow.recipe.read.workspace import read_workspace, uses_notes
 from teamflow.recipe.schema.refs import Schema, linked
 from teamflow.recipe.values import KeyPath
 from teamflow.recipe.yaml.documents import Document
@@ -148,6 +149,7 @@ def _read_recipe(context: ReadContext, load_child: LoadChild) -> Recipe:
     reader = TaskReader(context, data.get("defaults") or {}, teammates, load_child)
     tasks = reader.read(data.get("tasks"))
     limits = _read_limits(context, data.get("limits") or {})
+    workspace = read_workspace(context, data.get("workspace"))
     output = None
     if data.get("output") is not None:
         output = context.template(data["output"], ("output",), IN_RUN)
@@ -172,6 +174,8 @@ def _read_recipe(context: ReadContext, load_child: LoadChild) -> Recipe:
         tasks=tasks,
         limits=limits,
         output=output,
+        workspace=workspace,
+        uses_notes=uses_notes(context, reader.tasks.values()),
         added_task=reader.added_task(),
         warnings=_warnings(context),
         files=tuple(dict.fromkeys([document.path, *document.other_files, *context.files])),

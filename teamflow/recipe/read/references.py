@@ -29,7 +29,7 @@ _NUMBERS = {"integer", "number"}
 _COMMAND_FIELDS = {"exit_code": INTEGER, "stderr": TEXT}
 _FIXED_TYPES: dict[str, Schema] = {
     "env": {"type": "object", "additionalProperties": TEXT},
-    "run": record({"id": TEXT, "dir": TEXT}),
+    "run": record({"id": TEXT, "dir": TEXT, "notes": TEXT}),
     "recipe": record({"dir": TEXT}),
     "round": INTEGER,
     "teammate": TEXT,

@@ -34,6 +34,7 @@ from teamflow.recipe.read.output_schemas import OutputReader
 from teamflow.recipe.read.repeat import read_repeat, scope_of_round
 from teamflow.recipe.read.task_kinds import LoadChild, WorkReader
 from teamflow.recipe.read.task_names import TaskNames
+from teamflow.recipe.read.workspace import has_worktree, read_worktree_start
 from teamflow.recipe.templates.template import Expression, Template, is_template
 from teamflow.recipe.values import KeyPath, listed, seconds
 from teamflow.recipe.yaml.scalars import parse_scalar
@@ -140,7 +141,8 @@ class TaskReader:
             ordered=self._read_ordered(keys, where),
             min_success=self._read_min_success(keys, where),
             repeat=read_repeat(self._context, keys, where, per_round),
-            worktree=keys.get("worktree", False),
+            worktree=has_worktree(keys),
+            worktree_start=read_worktree_start(self._context, keys, where, per_item),
             cache=self._read_cache(keys, where, per_member),
             from_inputs=from_inputs,
             # This comes last, because by now all of the task's templates have been read.
@@ -322,7 +324,7 @@ def _is_cached(keys: Keys) -> bool:
 
 
 def _key_that_implies_fresh(keys: Keys, may_talk: bool) -> str | None:
-    if keys.get("worktree"):
+    if has_worktree(keys):
         return "worktree"
     if _is_cached(keys):
         return "cache"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from teamflow import shipped
 from teamflow.actions.check import DEFAULT_VERDICT
-from teamflow.actions.contract import ActionContext
+from teamflow.actions.contract import ActionContext, CommitContext
 from teamflow.actions.table import ACTIONS, action_named
 from teamflow.errors import TeamflowError
 from teamflow.recipe.read.arguments import check_arguments
@@ -25,6 +25,7 @@ from teamflow.text import pluralise
 
 if TYPE_CHECKING:
     from teamflow.workspace import Repository
+    from teamflow.workspace.bases import Base
 
 
 async def run(attempt: AttemptContext, work: ActionWork) -> None:
@@ -53,7 +54,7 @@ async def _call_action(attempt: AttemptContext, work: ActionWork) -> None:
     try:
         done = await action(arguments, _action_context(attempt, patch))
     except TeamflowError as error:
-        if not patch or not ACTIONS[work.uses].applies_patch:
+        if not patch or not ACTIONS[work.uses].delivers_patch:
             raise
         raise TeamflowError(f"{error} {_keep_patch(attempt, patch)}") from error
     check_output(done.output, attempt.job.output)
@@ -70,6 +71,8 @@ async def _call_action(attempt: AttemptContext, work: ActionWork) -> None:
 
 def _action_context(attempt: AttemptContext, patch: str) -> ActionContext:
     run = attempt.run
+    task = attempt.job.task
+    find_base = partial(_base_to_commit_on, run, task, patch)
     return ActionContext(
         cwd=attempt.cwd,
         env=attempt.environment(),
@@ -81,7 +84,8 @@ def _action_context(attempt: AttemptContext, patch: str) -> ActionContext:
         own_files=run.own_files(),
         scratch=run.scratch,
         restore_bases=partial(_restore_bases, run, patch),
-        as_first_released=run.scheduler.keeps_first_shape(attempt.job.task),
+        as_first_released=run.scheduler.keeps_first_shape(task),
+        committing=CommitContext(task, run.cwd / attempt.job.cwd, find_base, run.writer),
     )
 
 
@@ -116,22 +120,17 @@ def _is_of_another_package(header: RunHeader, own: RunHeader) -> bool:
 
 
 async def _restore_bases(run: RunContext, patch: str, repository: Repository) -> list[str]:
-    """Give git the files that a patch was made on, which may never have been committed."""
-    from teamflow.runner.worktrees.bases import find_base
+    from teamflow.runner.worktrees.bases import restore_bases
 
-    trees = []
-    for name in _likely_bases(run, patch):
-        with suppress(TeamflowError):  # The patch may well apply without them.
-            if base := await find_base(run, repository, name):
-                trees.append(await base.tree(repository))
-    return trees
+    return await restore_bases(run, patch, repository)
 
 
-def _likely_bases(run: RunContext, patch: str) -> list[str]:
-    """The bases of the tasks that made this very patch, or failing that, of every worktree."""
-    in_worktrees = [task for task in run.scheduler.tasks if task.memo.base]
-    makers = [task for task in in_worktrees if task.patch == patch]
-    return list(dict.fromkeys(str(task.memo.base) for task in makers or in_worktrees))
+async def _base_to_commit_on(
+    run: RunContext, task: str, patch: str, repository: Repository
+) -> tuple[Base, str | None]:
+    from teamflow.runner.worktrees.bases import base_to_commit_on
+
+    return await base_to_commit_on(run, bases_under(run, task), patch, repository)
 
 
 def _keep_patch(attempt: AttemptContext, patch: str) -> str:

@@ -98,6 +98,8 @@ async def run(
 def _assignment(attempt: AttemptContext, work: AgentWork, prompt: str) -> Assignment:
     if not prompt.strip():
         raise TeamflowError("Its prompt is empty.")
+    if attempt.duty:
+        prompt = f"{attempt.duty.request}\n\n{prompt}"
     job = attempt.job
     identity = digest(job.identity, work.follows_up)
     assignment = Assignment(prompt, job.task, identity, answers.request_for(job.output))
@@ -115,6 +117,7 @@ async def _get_usable_answer(
     while True:
         answer = await _take_turn(attempt, answerer, prompt + assignment.form)
         try:
+            await _check_duty(attempt)
             attempt.result.output = _value_of(answer, attempt)
         except BadAnswer as flaw:
             if repairs_left == 0:
@@ -144,6 +147,13 @@ async def _take_turn(attempt: AttemptContext, answerer: _Answerer, logged_prompt
     if len(answer) > _LONGEST_ANSWER:
         raise AgentError("The answer is over the limit of 64 MB.", Fault.TOO_LARGE)
     return answer
+
+
+async def _check_duty(attempt: AttemptContext) -> None:
+    if attempt.duty is None or attempt.run.scheduler.awaits_delegates(attempt.job.task):
+        return
+    if undone := await attempt.duty.check():
+        raise BadAnswer(undone)
 
 
 def _value_of(answer: str, attempt: AttemptContext) -> Any:

@@ -54,17 +54,17 @@ async def _run_command(attempt: AttemptContext, work: ShellWork) -> processes.Fi
     return await _run_here(attempt, work)
 
 
-def _argv(work: ShellWork) -> tuple[str, ...]:
-    if isinstance(work.command, str):
-        return (*_BASH, work.command)
-    return work.command
+def argv_of(command: str | tuple[str, ...]) -> tuple[str, ...]:
+    if isinstance(command, str):
+        return (*_BASH, command)
+    return command
 
 
 async def _run_on_worker(
     attempt: AttemptContext, work: ShellWork, cluster: RemoteExecutor
 ) -> processes.Finished:
     return await cluster.run(
-        _argv(work),
+        argv_of(work.command),
         cwd=attempt.cwd,
         env=attempt.env,
         stdin=work.stdin,
@@ -81,7 +81,7 @@ async def _run_here(attempt: AttemptContext, work: ShellWork) -> processes.Finis
     )
     has_own_variables = attempt.env or attempt.unset
     finished = await processes.run(
-        _argv(work),
+        argv_of(work.command),
         cwd=attempt.cwd,
         env=attempt.environment() if has_own_variables else None,
         stdin=work.stdin.encode(errors="surrogateescape"),

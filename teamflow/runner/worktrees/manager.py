@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,15 +13,17 @@ import trio
 
 from teamflow.errors import TeamflowError
 from teamflow.fingerprints import digest
+from teamflow.recipe.workspace import Workspace
 from teamflow.runner.context import AttemptContext, RunContext
 from teamflow.runner.executor import can_run_remotely
 from teamflow.runner.worktrees import unfinished
-from teamflow.runner.worktrees.unfinished import NOTE_FILE, SavedFiles, UnfinishedNote
+from teamflow.runner.worktrees.conflicts import hand_over_conflicts
+from teamflow.runner.worktrees.unfinished import NOTE_FILE, UnfinishedNote
 from teamflow.scheduler.jobs import AgentWork, Job, ShellWork, WorktreeSpec
 from teamflow.store.files import StoreError
 
 if TYPE_CHECKING:
-    from teamflow.runner.worktrees.open_worktree import OpenWorktree
+    from teamflow.runner.worktrees.open_worktree import OpenWorktree, Prepare
     from teamflow.workspace import Repository, Worktree
     from teamflow.workspace.omissions import Omissions
     from teamflow.workspace.task_variables import Redirection
@@ -54,11 +57,12 @@ class WorktreeManager:
     async def entered(self, attempt: AttemptContext, spec: WorktreeSpec) -> AsyncIterator[None]:
         """Move an attempt into its worktree, and take the patch however the attempt ends."""
         await self._salvage()
-        tree = await self._open(spec, attempt.job)
+        tree = await self._open(spec, attempt.job, partial(self._prepare, attempt, spec.workspace))
         tree.attempts_inside += 1
         error: BaseException | None = None
         try:
             await self._move_into(attempt, tree.checkout, tree.worktree)
+            hand_over_conflicts(attempt, spec, tree.worktree, tree.patch)
             yield
         except BaseException as raised:
             error = raised
@@ -135,7 +139,9 @@ class WorktreeManager:
         execution = self._run.writer.header.sitting
         return folder.rename(f"{self._run.scratch}-{folder.name}-{execution}")
 
-    async def _open(self, spec: WorktreeSpec, job: Job | None) -> OpenWorktree:
+    async def _open(
+        self, spec: WorktreeSpec, job: Job | None, prepare: Prepare | None = None
+    ) -> OpenWorktree:
         """Bring a worktree to the state in `spec`, for a job or as the origin of an inner one."""
         key = spec.key
         async with self._locks[key]:
@@ -146,10 +152,19 @@ class WorktreeManager:
             tree = self._trees[key]
             if spec.outer and tree.is_salvaged:
                 await self._open(spec.outer, job=None)
-            await tree.bring_to(SavedFiles(spec.base, spec.patch, spec.history), job)
+            await tree.bring_to(spec, job, prepare)
             source = _counterpart(self._run.cwd / spec.source, tree.checkout, tree.worktree)
             source.mkdir(parents=True, exist_ok=True)  # git carries no empty folder.
         return tree
+
+    async def _prepare(
+        self, attempt: AttemptContext, workspace: Workspace, tree: OpenWorktree
+    ) -> None:
+        from teamflow.runner.worktrees.preparing import prepare
+
+        if workspace != Workspace():
+            redirection = await self._redirection(tree.checkout, tree.worktree)
+            await prepare(attempt, workspace, tree.worktree, tree.checkout, redirection)
 
     def _must_start_over(self, spec: WorktreeSpec, job: Job) -> bool:
         """Whether a killed runner left this worktree, and not even its ignored files are of use."""

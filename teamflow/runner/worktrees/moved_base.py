@@ -95,7 +95,7 @@ class BaseWatch:
         self._run.nursery.start_soon(self._look, self._questions[task], if_unchanged)
 
     async def _look(self, watched: _WatchedQuestion, if_unchanged: Callable[[], None]) -> None:
-        move = await find_move(self._run, watched.bases)
+        move = await find_move(self._run, _taken_from_checkout(self._run, watched.bases))
         self._looks_under_way -= 1
         self._on_looked()
         if watched.original.id not in self._questions:  # It has ended meanwhile.
@@ -111,6 +111,13 @@ class BaseWatch:
             self._run.results.update(question)
         watched.fingerprint = question.fingerprint
         self._put(question)
+
+
+def _taken_from_checkout(run: RunContext, bases: list[str]) -> list[str]:
+    """A base that `worktree.from` chose was never meant to be what is checked out."""
+    from teamflow.runner.worktrees.bases import origin_of
+
+    return [base for base in bases if not origin_of(run, base)[1]]
 
 
 def is_answer_to(answer: Mapping[str, Any], question: TaskResult) -> bool:

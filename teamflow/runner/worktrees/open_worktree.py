@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from teamflow.conflict_markers import files_in_conflict
 from teamflow.errors import TeamflowError
 from teamflow.fingerprints import digest
+from teamflow.recipe.workspace import Workspace, WorktreeStart
 from teamflow.runner.context import RunContext
 from teamflow.runner.worktrees import unfinished
 from teamflow.runner.worktrees.bases import find_base, take_base
 from teamflow.runner.worktrees.commits import Commits
+from teamflow.runner.worktrees.preparing import SetupFailed, files_to_copy
+from teamflow.runner.worktrees.starts import base_at_ref, starting_files
 from teamflow.runner.worktrees.unfinished import (
     NOTE_FILE,
     SavedFiles,
@@ -19,16 +24,20 @@ from teamflow.runner.worktrees.unfinished import (
     UnfinishedNote,
     UnfinishedWork,
 )
-from teamflow.scheduler.jobs import AgentWork, Job
+from teamflow.scheduler.jobs import AgentWork, Job, WorktreeSpec
 from teamflow.store import files
 from teamflow.store.files import StoreError
 from teamflow.store.runs.logs import AttemptLog
 from teamflow.workspace import Repository, Worktree, apply_patch
+from teamflow.workspace.bases import Base
 from teamflow.workspace.omissions import Omissions
 from teamflow.workspace.patches import make_patch, patched_tree
 
 _ANY_TASK = "*"
 _LARGE_PATCH = 64_000
+
+# Gives a worktree that has just been reset what the recipe's `workspace` asks for.
+Prepare = Callable[["OpenWorktree"], Awaitable[None]]
 
 
 class OpenWorktree:
@@ -50,6 +59,10 @@ class OpenWorktree:
         self._spoiled_for: str | None = None  # the task that must not see the last attempt's work
         self._agents: dict[str, UnfinishedWork] = {}  # by task, until its result is on disk
         self._large_patch_file: Path | None = None
+        self._workspace = Workspace()
+        self._is_prepared = True  # until a reset
+        self._start: WorktreeStart | None = None
+        self._starting_files: SavedFiles | None = None  # those that `_start` gave
 
     @classmethod
     async def salvage(cls, run: RunContext, note: UnfinishedNote) -> OpenWorktree:
@@ -73,17 +86,28 @@ class OpenWorktree:
         """Whether it is a killed runner's, and no task of this execution has entered it yet."""
         return self._state is not None and not self._past_states
 
-    async def bring_to(self, wanted: SavedFiles, job: Job | None) -> None:
+    @property
+    def patch(self) -> str:
+        """Its patch, as it was last restored or taken."""
+        return self._state.patch if self._state else ""
+
+    async def bring_to(self, spec: WorktreeSpec, job: Job | None, prepare: Prepare | None) -> None:
         """Make it ready for a job. An agent finds its unfinished work, and a command doesn't."""
         await self._forget_finished()
+        self._workspace = spec.workspace
+        wanted = await self._files_wanted(spec, job)
         saved = self._saved_work(job, wanted)
         if not self.attempts_inside:
             await self._prepare_files(wanted, saved, job)
-        if job is None or not isinstance(job.work, AgentWork):
+        if job is None:
+            return
+        if prepare and not self._is_prepared:
+            await self._prepare(prepare, job.task)
+        if not isinstance(job.work, AgentWork):
             return
         rests_on = {digest(wanted.patch)}
         if saved:
-            if saved.state.key not in self._past_states:
+            if not self._holds(saved.state):
                 await self._bring_back(saved, job)
             rests_on.update(saved.work.rests_on)
         self._agents[job.task] = UnfinishedWork(job.identity, wanted.patch, sorted(rests_on))
@@ -126,6 +150,57 @@ class OpenWorktree:
         await self._forget_finished()
         await self.worktree.remove()
 
+    async def _files_wanted(self, spec: WorktreeSpec, job: Job | None) -> SavedFiles:
+        """The state in the spec, or the one that it starts in if no result has given it any."""
+        if spec.start != self._start:
+            if self._state and not self.is_salvaged:  # A later round of a loop starts it anew.
+                self._spoiled_for = _ANY_TASK
+            self._start = spec.start
+            self._starting_files = None
+        if spec.base or not spec.start:
+            return SavedFiles(spec.base, spec.patch, spec.history)
+        if self._starting_files is None:
+            base = await self._base_of_start(spec.start, job)
+            source = self.worktree.source
+            self._starting_files = await starting_files(self._run, source, base, spec.start)
+        return self._starting_files
+
+    async def _base_of_start(self, start: WorktreeStart, job: Job | None) -> Base:
+        if start.ref:
+            return await base_at_ref(self._run, self.checkout, start.ref)
+        saved = job and not job.afresh and unfinished.load(self._run, job.task)
+        if saved and saved.state.base:  # The agent goes on with the files that it had.
+            base = await find_base(self._run, self.worktree.source, saved.state.base)
+            return base or await self._take_base()
+        return await self._take_base()
+
+    async def _take_base(self) -> Base:
+        copied = await files_to_copy(self._run, self.checkout, self._workspace)
+        return await take_base(self._run, self.worktree.source, leave_out=copied)
+
+    async def _prepare(self, prepare: Prepare, task: str) -> None:
+        """If set-up fails on work that is under way, do it on the base, so the work can go on."""
+        state = self._state
+        assert state is not None
+        self._spoiled_for = _ANY_TASK  # It may fail, or be cut short.
+        try:
+            await prepare(self)
+        except SetupFailed:
+            is_as_given = state == self._starting_files and not files_in_conflict(state.patch)
+            if not state.patch or is_as_given:
+                raise
+            await self._reset(replace(state, patch="", history=""), task)
+            await prepare(self)
+            await self._reset(state, task)
+            self._run.tell("`workspace.setup` fails with the patch, so it ran without it.", task)
+        self._spoiled_for = None
+        self._is_prepared = True
+
+    def _holds(self, state: SavedFiles) -> bool:
+        """Whether its files grew out of this state."""
+        base = self._state.base if self._state else None
+        return state.key in self._past_states and state.base in (None, base)
+
     def _update_agents(self, task: str, *, failed: bool) -> None:
         assert self._state is not None
         for other_task, other in self._agents.items():
@@ -159,7 +234,7 @@ class OpenWorktree:
         if wanted.key in self._past_states and not self._is_spoiled_for(job):
             await self.worktree.borrow_new(await self.commits.refs_to_borrow())
             return
-        if saved and saved.work.follows(wanted):
+        if saved and saved.follows(wanted):
             await self._restore(saved.state, job)
         else:
             await self._restore(wanted, job)
@@ -174,6 +249,7 @@ class OpenWorktree:
         if state != self._state or self._spoiled_for:
             self._spoiled_for = _ANY_TASK  # The reset may be cut short.
             self._large_patch_file = None
+            self._is_prepared = False
             state = await self._reset(state, job.task if job else None)
         self._state = state
         self._past_states = {state.key}
@@ -190,7 +266,7 @@ class OpenWorktree:
         if base_name:
             base = await find_base(run, source, base_name)
         if base is None:
-            base = await take_base(run, source)
+            base = await self._take_base()
         if base_name and base.name != base_name:
             run.tell("The worktree's base is gone, so it starts from the checkout as it is.", task)
             state = replace(state, history="")  # git can't use commits whose parent is gone.
@@ -210,7 +286,7 @@ class OpenWorktree:
     async def _bring_back(self, saved: SavedWork, job: Job) -> None:
         """Add an agent's unfinished work to files that other tasks have gone on with."""
         assert self._state is not None
-        if not self.attempts_inside and saved.work.follows(self._state):
+        if not self.attempts_inside and saved.follows(self._state):
             past_states = self._past_states
             await self._restore(saved.state, job)
             self._past_states |= past_states

@@ -8,8 +8,10 @@ classes here are stored under their field names.
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from teamflow.fingerprints import digest
 from teamflow.runner.context import RunContext
@@ -52,6 +54,10 @@ class SavedWork:
     work: UnfinishedWork
     state: SavedFiles
 
+    def follows(self, state: SavedFiles) -> bool:
+        """As `UnfinishedWork.follows`, provided that both are on the same base."""
+        return state.base in (None, self.state.base) and self.work.follows(state)
+
 
 @dataclass
 class UnfinishedNote:
@@ -92,7 +98,12 @@ def save(run: RunContext, task: str, work: UnfinishedWork, state: SavedFiles) ->
 
 
 def load(run: RunContext, task: str) -> SavedWork | None:
-    saved = run.writer.load(_stored_name(task))
+    return stored_work(run.writer.load, task)
+
+
+def stored_work(load: Callable[[str], Any], task: str) -> SavedWork | None:
+    """A task's unfinished work, from a run's saved values."""
+    saved = load(_stored_name(task))
     if not saved:
         return None
     return SavedWork(UnfinishedWork(**saved["work"]), SavedFiles(**saved["state"]))

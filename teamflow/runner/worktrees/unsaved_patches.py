@@ -12,7 +12,7 @@ from teamflow.store.runs.reader import StoredRun
 
 
 async def tasks_with_only_copies(run: StoredRun) -> list[str]:
-    """The tasks with a patch that no `apply` took, and that isn't in the checkout either."""
+    """The tasks with a patch that no action took, and that isn't in the checkout either."""
     unapplied = _tasks_with_unapplied_patches(run)
     if not unapplied:
         return []
@@ -46,14 +46,14 @@ def _tasks_around(task: TaskResult, run: StoredRun) -> list[TaskResult]:
 
 
 def _applied_tasks(run: StoredRun) -> set[str]:
-    """What the `apply` tasks that did their work rest on, less what the others rest on."""
-    applies = [task for task in run.working_tasks if traits_of(task.uses).applies_patch]
+    """What the actions that applied or committed a patch rest on, less what the others rest on."""
+    applies = [task for task in run.working_tasks if traits_of(task.uses).delivers_patch]
     done = [task for task in applies if task.status is Status.COMPLETED and not task.mocked]
     not_done = [task for task in applies if task.status is not Status.COMPLETED]
-    return _all_needs(done, run) - _all_needs(not_done, run)
+    return all_needs(done, run) - all_needs(not_done, run)
 
 
-def _all_needs(tasks: list[TaskResult], run: StoredRun) -> set[str]:
+def all_needs(tasks: list[TaskResult], run: StoredRun) -> set[str]:
     """What these tasks and those around them need, however indirectly."""
     found: set[str] = set()
     to_visit = list(tasks)

@@ -91,6 +91,11 @@ class RunFolder:
         return self.path / "logs" / ".saved"
 
     @property
+    def notes(self) -> Path:
+        """The folder in which tasks leave notes for one another."""
+        return self.path / "notes"
+
+    @property
     def lock(self) -> Path:
         return self.path / "runner.lock"
 

@@ -1,0 +1,104 @@
+"""A recipe's `workspace`: copying files into a worktree, and running its set-up command there."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from pathlib import Path
+
+import trio
+
+from teamflow import processes
+from teamflow.errors import TeamflowError
+from teamflow.recipe.workspace import Workspace
+from teamflow.runner.context import AttemptContext, RunContext
+from teamflow.runner.daemons import tell_of_leftovers
+from teamflow.runner.executor import NOT_ON_A_CLUSTER
+from teamflow.runner.work.shell import argv_of
+from teamflow.runner.worktrees import copied_secrets
+from teamflow.text import duration, last_lines
+from teamflow.workspace import Repository, Worktree, copied_files, set_up_files
+from teamflow.workspace.omissions import ignored_paths
+from teamflow.workspace.task_variables import REPOSITORY_VARIABLES, Redirection
+
+
+class SetupFailed(TeamflowError):
+    """The set-up command ran, and did not succeed."""
+
+
+async def files_to_copy(run: RunContext, checkout: Repository, workspace: Workspace) -> list[str]:
+    if not workspace.copy:
+        return []
+    return await copied_files.find(checkout, checkout.root / _folder(run, checkout), workspace.copy)
+
+
+async def prepare(
+    attempt: AttemptContext,
+    workspace: Workspace,
+    worktree: Worktree,
+    checkout: Repository,
+    redirection: Redirection,
+) -> None:
+    """Prepare a worktree that has just been reset, for the attempt that is about to enter it."""
+    run = attempt.run
+    if run.options.cluster:
+        raise TeamflowError(NOT_ON_A_CLUSTER)
+    names = await files_to_copy(run, checkout, workspace)
+    copied_secrets.learn_and_remember(run.writer, [checkout.root / name for name in names])
+    worktree.keep_out(copied=await copied_files.copy_into(worktree.repository, checkout, names))
+    if not workspace.setup:
+        return
+    ignored_before = set(await ignored_paths(worktree.repository))
+    env = attempt.environment()
+    env = {name: value for name, value in env.items() if name not in REPOSITORY_VARIABLES}
+    env |= redirection.variables(env)
+    await _run_setup(attempt, workspace, worktree.path / _folder(run, checkout), env)
+    edited = await set_up_files.undo_edits(worktree.repository)
+    await set_up_files.hide_new_files(worktree.repository)
+    worktree.keep_out(set_up=set(await ignored_paths(worktree.repository)) - ignored_before)
+    if edited:
+        files = ", ".join(edited[:10])
+        run.tell(f"`workspace.setup` changed {files}, which was put back.", attempt.job.task)
+
+
+def _folder(run: RunContext, checkout: Repository) -> Path:
+    """Where the run started, from the root. If that is outside the repository, the root itself."""
+    cwd = run.cwd.resolve()
+    return cwd.relative_to(checkout.root) if cwd.is_relative_to(checkout.root) else Path()
+
+
+async def _run_setup(
+    attempt: AttemptContext, workspace: Workspace, cwd: Path, env: dict[str, str]
+) -> None:
+    """It has as long as the task itself, and takes none of the task's time."""
+    timeout = attempt.job.timeout or math.inf
+    output = bytearray()
+    log = partial(_log, attempt, output)
+    cwd.mkdir(parents=True, exist_ok=True)
+    attempt.log.note("notice", "Running `workspace.setup`.")
+    with trio.move_on_after(timeout):
+        finished = await processes.run(
+            argv_of(workspace.setup),
+            cwd=cwd,
+            env=env | {"PWD": str(cwd)},
+            on_stdout=log,
+            on_stderr=log,
+            max_output=None,
+        )
+        tell_of_leftovers(attempt.run, attempt.job.task, finished.leftovers)
+        if finished.exit_code:
+            raise _failure(f"exited with code {finished.exit_code}", output)
+        return
+    raise _failure(f"timed out after {duration(timeout)}", output)
+
+
+def _log(attempt: AttemptContext, tail: bytearray, data: bytes) -> None:
+    """All goes to the log of stderr, since that of stdout is the task's own output."""
+    attempt.log.write("stderr", data)
+    tail.extend(data)
+    del tail[:-64_000]
+
+
+def _failure(how: str, output: bytearray) -> SetupFailed:
+    said = last_lines(output.decode(errors="replace"))
+    return SetupFailed(f"`workspace.setup` {how}, so the task didn't start. {said}".strip())
