@@ -77,6 +77,7 @@ class PooledConversation:
         self._attempt = attempt
         self._in_worktree = attempt.job.worktree is not None
         task = attempt.job.task
+        assignment.tuning = f"{self.spec.backend.model or ''}:{self.spec.teammate.effort or ''}"
 
         if not work.follows_up:
             self._forget_earlier_answer(task)

@@ -70,6 +70,7 @@ class Conversation:
     @contextmanager
     def taking_turn(self, assignment: Assignment) -> Iterator[None]:
         """One attempt at a turn: call `answer`, perhaps `repair`, and at last `finish_turn`."""
+        self._leave_session_of_another_model(assignment)
         self._assignment = assignment
         try:
             yield
@@ -108,7 +109,12 @@ class Conversation:
         """Remember the turn, now that its answer has proved good."""
         assignment = self._current
         turn = StoredTurn(
-            assignment.prompt, answer, assignment.task, self._backend_name, self.session_id
+            assignment.prompt,
+            answer,
+            assignment.task,
+            self._backend_name,
+            self.session_id,
+            assignment.tuning,
         )
         self.turns.append(turn)
         if self._lasting:
@@ -146,6 +152,15 @@ class Conversation:
         self._state = SessionState(backend, brief, resumed_id, self.turns)
         self._nursery.start_soon(self._state.hold_open, self._opener, self._on_event, previous)
         return self._state
+
+    def _leave_session_of_another_model(self, assignment: Assignment) -> None:
+        """A CLI that resumes a session keeps its model and effort, where it is given no others.
+
+        A task's own would then outlast the task, so a change of them starts a new session.
+        """
+        last = self.progress.latest(len(self.turns)) or next(reversed(self.turns), None)
+        if last and last.session and last.tuning not in (None, assignment.tuning):
+            self.rewind(self.turns)
 
     def _find_session_to_resume(self) -> None:
         """Choose the stored session that holds the most of the conversation."""
@@ -270,6 +285,7 @@ class Conversation:
             after=len(self.turns),
             backend=state.backend.name,
             session=state.id,
+            tuning=assignment.tuning,
         )
         self.progress.add(step)
         assignment.progressed = True

@@ -18,6 +18,7 @@ class Assignment:
     identity: str = ""  # changes when the task does, which makes it another turn
     form: str = ""  # how to write the answer, which follows every prompt of the turn
     files_kept: bool = True  # false if its files are as they were before its first attempt
+    tuning: str | None = None  # names the model and effort that it asks for
     progressed: bool = False  # whether the model has replied since this attempt began
     prompt_hash: str = field(init=False)
 

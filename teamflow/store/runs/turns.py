@@ -17,6 +17,7 @@ class StoredTurn:
     task: str | None = None
     backend: str | None = None
     session: str | None = None  # the backend's own id for the conversation that ends with this turn
+    tuning: str | None = None  # names the model and effort that were asked for, if that is known
 
 
 class TurnFile(SealedLines[StoredTurn]):

@@ -30,6 +30,7 @@ class TurnStep:
     after: int  # how many turns the conversation had finished
     backend: str
     session: str | None
+    tuning: str | None = None  # as in `StoredTurn`
 
 
 class StepFile(SealedLines[TurnStep]):
