@@ -25,3 +25,13 @@ def without_credentials(text: str) -> str:
         return text
     text = re.sub(r"(?i)(git\+https?://)[^\s/#]*@", r"\1", text)
     return re.sub(r"(git\+\w+://[^\s/#:@]*):[^\s/#]*@", r"\1@", text)
+
+
+def user_folder(variable: str, default: str) -> Path:
+    """teamflow's folder under one of XDG's. By its rules, a relative path counts as none."""
+    base = expand_home(os.environ.get(variable, ""))
+    return (base if base.is_absolute() else expand_home(default)) / "teamflow"
+
+
+def configuration_path() -> Path:
+    return user_folder("XDG_CONFIG_HOME", "~/.config") / "config.yaml"

@@ -1,0 +1,124 @@
+"""Loads a recipe as its user means it: shared recipes fetched, and their own settings applied.
+
+Each of those parts is imported only when it is in use, so that a plain recipe starts without them.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+from teamflow.catalog import catalog
+from teamflow.errors import TeamflowError
+from teamflow.paths import configuration_path, is_address, without_credentials
+from teamflow.recipe.model import Recipe
+from teamflow.recipe.problems import Problem, RecipeError
+from teamflow.recipe.read.files import RecipeFiles, SharedFile
+from teamflow.recipe.read.loader import Adapter, load
+
+if TYPE_CHECKING:
+    from teamflow.recipe.merge.configuration import Configuration
+    from teamflow.sharing.pins import Pins
+
+
+def load_recipe(
+    name: str | os.PathLike[str],
+    *,
+    settings: Mapping[str, str] = MappingProxyType({}),
+    cwd: Path = Path(),
+    pins: Mapping[str, str] = MappingProxyType({}),
+    stored: Mapping[Path, bytes] = MappingProxyType({}),
+    adapters: Sequence[Adapter] = (),
+) -> Recipe:
+    """Load the recipe at a path or an address, and pin the refs that it is the first to use.
+
+    `settings` are the values of `--set` by their paths, and `cwd` is where the run starts. A resume
+    gives the `pins` of its run, and if the recipe is gone, the texts that were `stored`.
+    """
+    loading = Loading(name, cwd, pins)
+    recipe = loading.load(settings, stored, adapters)
+    if loading.pins:
+        loading.pins.save()
+    return recipe
+
+
+def user_configuration() -> Configuration | None:
+    path = configuration_path()
+    if not os.path.lexists(path):
+        return None
+    from teamflow.recipe.merge.configuration import Configuration
+
+    return Configuration(path, catalog())
+
+
+class Loading:
+    """One loading of a recipe. It leaves `teamflow.lock` as it is."""
+
+    def __init__(
+        self,
+        name: str | os.PathLike[str],
+        cwd: Path = Path(),
+        kept_pins: Mapping[str, str] = MappingProxyType({}),
+        *,
+        latest: bool = False,
+    ):
+        """With `latest`, each ref is taken as it is now, and not as it was pinned."""
+        self._name = name
+        self._cwd = cwd
+        self._kept_pins = kept_pins
+        self._latest = latest
+        self._address = without_credentials(str(name)) if is_address(name) else None
+        self.pins: Pins | None = None  # made at the first address
+
+    def load(
+        self,
+        settings: Mapping[str, str] = MappingProxyType({}),
+        stored: Mapping[Path, bytes] = MappingProxyType({}),
+        adapters: Sequence[Adapter] = (),
+    ) -> Recipe:
+        files = RecipeFiles(self._fetch, stored)
+        layers: list[Adapter] = []
+        if configuration := user_configuration():
+            layers.append(configuration.lay_under)
+        flags = None
+        if settings:
+            from teamflow.recipe.merge.settings import Settings
+
+            flags = Settings(settings, self._cwd, files)
+            layers.append(flags.lay_over)
+        recipe = load(self._find(files), catalog(), files, [*layers, *adapters])
+        if flags:
+            flags.check_all_used()
+        used = self.pins.used if self.pins else {}
+        return replace(
+            recipe,
+            address=self._address,
+            pins={str(source): commit for source, commit in used.items()},
+            settings=dict(settings),
+            texts=files.texts,
+            named_folders=frozenset(files.named_folders),
+        )
+
+    def _find(self, files: RecipeFiles) -> Path:
+        if self._address is None:
+            return Path(self._name)
+        try:
+            return files.shared_recipe(str(self._name))
+        except RecipeError:
+            raise
+        except TeamflowError as error:
+            raise RecipeError([Problem(Path("RECIPE"), 0, 0, str(error))]) from None
+
+    def _fetch(self, address: str) -> SharedFile:
+        if self.pins is None:
+            from teamflow.sharing.lock import Lock
+            from teamflow.sharing.pins import Pins
+
+            # The recipe's own lock, so that a change under review can't move a trusted one's pins.
+            folder = self._cwd if self._address else Path(self._name).parent
+            self.pins = Pins(Lock.for_folder(folder), self._kept_pins, latest=self._latest)
+        return self.pins.file_at(address)
