@@ -8,6 +8,8 @@ Access = Literal["read", "write", "full"]
 
 LEAD = "team-lead"  # the runner's own name in the store
 USER = "user"  # the person's inbox
+# With this header, an agent asks the server of team tools for other names for the ones listed.
+TAKEN_NAMES_HEADER = "Teamflow-Taken-Names"
 
 
 @dataclass(frozen=True)

@@ -305,6 +305,8 @@ class TaskTree:
         for node in inner:
             del self.nodes[node.id]
         unfinished = [node for node in inner if node.status is not Status.COMPLETED]
+        for node in [*nodes, *inner]:
+            self._worktrees.forget(node)
         for node in [*nodes, *unfinished]:
             rewind(node)
             self.store_reopened(node)

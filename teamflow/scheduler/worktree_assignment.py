@@ -32,6 +32,12 @@ class WorktreeAssigner:
         if node.task.worktree and node.kind not in _PASS_IT_ON:
             self._enter_worktree(node)
 
+    def forget(self, node: TaskNode) -> None:
+        """Forget the worktrees that were removed at this task's end, since it is to run again."""
+        for instruction in node.cleanup:
+            if isinstance(instruction, RemoveWorktree):
+                self._worktrees.pop(instruction.key, None)
+
     def _choose_lane(self, node: TaskNode) -> None:
         """Rank the task so that work in one worktree is finished before another is opened.
 

@@ -44,7 +44,8 @@ def test_each_vendor_asks_is_answered_after_a_resume_and_is_steered(model, teamf
         if "<answer>" in request.prompt:
             hanging.add(request.vendor)
             return Hang()
-        ask = Call("team", "ask_user", question=f"Which colour, for {request.vendor}?")
+        name = "ask_user_tool" if request.vendor == "gemini" else "ask_user"
+        ask = Call("team", name, question=f"Which colour, for {request.vendor}?")
         return steps((Say("Noted: quince."), Write("draft.txt", "so far\n")), ask, "Asked.")(
             request
         )

@@ -10,7 +10,7 @@ from pathlib import Path
 from teamflow.backends.contract import Brief
 from teamflow.backends.gemini.events import GeminiEvents
 from teamflow.backends.gemini.policy import policy_toml
-from teamflow.teammates import McpServer
+from teamflow.teammates import TAKEN_NAMES_HEADER, McpServer
 
 # The CLI can replace its system prompt but not add to it, so this stands in for its own.
 _SYSTEM = """\
@@ -66,6 +66,10 @@ def mcp_servers(brief: Brief) -> dict[str, McpServer]:
         if server.command:
             arguments = ("-c", 'cd "$0" && exec "$@"', str(brief.cwd), server.command, *server.args)
             servers[name] = replace(server, command="sh", args=arguments)
+        if "ask_user" in server.tools:
+            # Over ACP the CLI hides its own tool of that name, and any server's along with it.
+            headers = {**server.headers, TAKEN_NAMES_HEADER: "ask_user"}
+            servers[name] = replace(server, headers=headers)
     return servers
 
 

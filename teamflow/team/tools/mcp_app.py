@@ -22,6 +22,7 @@ from starlette.responses import JSONResponse
 from teamflow import __version__, processes
 from teamflow.errors import TeamflowError
 from teamflow.team.tools.definitions import ToolCaller, tools_for
+from teamflow.teammates import TAKEN_NAMES_HEADER
 
 _NO_TOKEN = (
     "Team tools need the token that this conversation was given, as `Authorization: Bearer`."
@@ -91,9 +92,19 @@ def _caller_of(context: ServerRequestContext[Any]) -> ToolCaller:
     return caller
 
 
+def _other_names(context: ServerRequestContext[Any]) -> dict[str, str]:
+    """What this agent calls the tools whose own names it can't use."""
+    assert context.request is not None
+    taken = context.request.headers.get(TAKEN_NAMES_HEADER, "").split()
+    return {name: f"{name}_tool" for name in taken}
+
+
 async def _list_tools(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
+    renamed = _other_names(context)
     tools = [
-        types.Tool(name=name, description=tool.description, input_schema=tool.schema)
+        types.Tool(
+            name=renamed.get(name, name), description=tool.description, input_schema=tool.schema
+        )
         for name, tool in tools_for(_caller_of(context).can).items()
     ]
     return types.ListToolsResult(tools=tools)
@@ -102,8 +113,10 @@ async def _list_tools(context: ServerRequestContext[Any], _: object) -> types.Li
 async def _call_tool(
     nursery: trio.Nursery, context: ServerRequestContext[Any], request: types.CallToolRequestParams
 ) -> types.CallToolResult:
+    own_names = {other: name for name, other in _other_names(context).items()}
+    name = own_names.get(request.name, request.name)
     try:
-        reply = _caller_of(context).call(request.name, request.arguments or {})
+        reply = _caller_of(context).call(name, request.arguments or {})
     except TeamflowError as refusal:
         return _result(str(refusal), is_error=True)
     except Exception as bug:
