@@ -11,6 +11,7 @@ import trio
 from teamflow.catalog import catalog
 from teamflow.recipe.read.loader import load
 from teamflow.runner import launch
+from teamflow.runner.notify import launch_and_notify
 from teamflow.runner.options import RunOptions
 from teamflow.store.runs.layout import Store
 from teamflow.store.runs.reader import StoredRun
@@ -23,7 +24,12 @@ async def run_async(
 ) -> dict[str, Any]:
     """Like `run`, inside trio. Cancelling it stops the agents, and the run can be resumed."""
     loaded = load(Path(recipe), catalog())
-    ended = await launch.start(loaded, inputs or {}, Store.locate(store), RunOptions())
+    located = Store.locate(store)
+    start = partial(launch.start, loaded, inputs or {}, located)
+    if loaded.notify:
+        ended = await launch_and_notify(start, loaded.notify, located.path / "runs", RunOptions())
+    else:
+        ended = await start(RunOptions())
     return StoredRun(ended.folder).result()
 
 

@@ -6,20 +6,23 @@ from teamflow.actions.contract import ActionFunction
 from teamflow.recipe.model import ActionTraits
 
 ACTIONS = {
-    "diff": ActionTraits(always_computed=True, later_fields=("commits", "rules", "others")),
-    "pull-request": ActionTraits(always_computed=True),
+    "diff": ActionTraits(
+        always_computed=True, only_reads=True, later_fields=("commits", "rules", "others")
+    ),
+    "pull-request": ActionTraits(always_computed=True, only_reads=True),
     # A resume keeps it. Otherwise a new comment would redo all the work that rests on the issue.
-    "issue": ActionTraits(),
-    "merge-findings": ActionTraits(),
+    "issue": ActionTraits(only_reads=True),
+    "merge-findings": ActionTraits(only_reads=True),
     "report-findings": ActionTraits(
         always_computed=True,
         gives_verdict=True,
         gives_findings=True,
+        only_reads=True,
         later_fields=("confidence", "stable_id"),
     ),
     "prove": ActionTraits(),
-    "vote": ActionTraits(),
-    "check": ActionTraits(always_computed=True, gives_verdict=True),
+    "vote": ActionTraits(only_reads=True),
+    "check": ActionTraits(always_computed=True, only_reads=True, gives_verdict=True),
     "apply": ActionTraits(applies_patch=True),
     "commit": ActionTraits(commits_patch=True),
 }

@@ -58,6 +58,7 @@ class Flags:
     max_cost: float | None
     max_tokens: int | None
     redo: Sequence[str] = ()
+    dry_run: bool = False
     findings_as_text: bool = False  # even into a pipe, as `teamflow review` prints them
 
 
@@ -76,8 +77,14 @@ def start(recipe: Recipe, flags: Flags, own_inputs: Mapping[str, Any]) -> int:
     store = Store.locate(flags.store)
     files = finish.requested_files(flags.reports, flags.record)
     inputs = {**own_inputs, **parse_assignments(recipe, flags.inputs)}
-    launcher = partial(launch.start, _with_budget(recipe, flags), inputs, store)
-    return _execute(launcher, store, flags, files)
+    recipe = _with_budget(recipe, flags)
+    if flags.dry_run:
+        from teamflow.cli.dry_running import dry_run
+
+        options = _run_options(flags, files)
+        return dry_run(recipe, inputs, store, options, cluster=flags.cluster, as_json=flags.as_json)
+    launcher = partial(launch.start, recipe, inputs, store)
+    return _execute(_with_notify(launcher, recipe, store.path / "runs"), store, flags, files)
 
 
 def resume(run: str | None, flags: Flags) -> int:
@@ -96,8 +103,17 @@ def resume(run: str | None, flags: Flags) -> int:
     files = finish.requested_files(flags.reports, flags.record)
     inputs = parse_assignments(recipe, flags.inputs)
     os.chdir(cwd)  # only now, since the paths in the flags start from where the user is
-    launcher = partial(launch.resume, _with_budget(recipe, flags), inputs, store, folder)
+    resuming = partial(launch.resume, _with_budget(recipe, flags), inputs, store, folder)
+    launcher = _with_notify(resuming, recipe, folder.path.parent)
     return _execute(launcher, store, _inherit(flags, header.options), files, resumed=folder)
+
+
+def _with_notify(launcher: Launcher, recipe: Recipe, runs: Path) -> Launcher:
+    if not recipe.notify:
+        return launcher
+    from teamflow.runner.notify import launch_and_notify
+
+    return partial(launch_and_notify, launcher, recipe.notify, runs)
 
 
 def _with_budget(recipe: Recipe, flags: Flags) -> Recipe:

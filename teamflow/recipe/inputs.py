@@ -8,6 +8,7 @@ from teamflow.errors import TeamflowError, suggest
 from teamflow.recipe.model import Input, Recipe
 from teamflow.recipe.problems import RecipeError
 from teamflow.recipe.schema.refs import Schema, admits, type_of
+from teamflow.recipe.unknown import Unknown
 from teamflow.recipe.values import TYPE_WORDS, as_text, described
 from teamflow.recipe.yaml.documents import Document
 from teamflow.recipe.yaml.scalars import parse_scalar
@@ -37,10 +38,14 @@ def _bind_input(spec: Input, value: Any) -> Any:
         return convert_input(spec, value)
     if not spec.required:
         return spec.default
+    raise TeamflowError(f"{_subject(spec)} is required. Give it with -i {spec.name}=VALUE.")
+
+
+def _subject(spec: Input) -> str:
     subject = f"The input '{spec.name}'"
     if spec.description:
         subject += f" ({spec.description.strip().rstrip('.')})"
-    raise TeamflowError(f"{subject} is required. Give it with -i {spec.name}=VALUE.")
+    return subject
 
 
 def unknown_input(name: str, recipe: Recipe) -> str:
@@ -92,18 +97,28 @@ def _list_of_one(spec: Input, text: str) -> list[str]:
 
 def convert_input(spec: Input, value: Any) -> Any:
     """Convert a value to the input's type, or raise if it isn't one that the input takes."""
+    if isinstance(value, Unknown):  # In a dry run, a child recipe may be given one.
+        return value
     wanted = _json_type(spec)
     converted = _convert(value, wanted)
     if not admits([wanted], type_of(converted)):
         raise TeamflowError(
             f"The input '{spec.name}' must be {TYPE_WORDS[wanted]}, not {described(value)}."
         )
+    if not spec.may_be_empty and _is_empty(converted):
+        raise TeamflowError(f"{_subject(spec)} is empty, and must not be.")
     if wanted == "array":
         for item in converted:
             _check_choice(spec, item)
     else:
         _check_choice(spec, converted)
     return converted
+
+
+def _is_empty(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value in ([], {})
 
 
 def _check_choice(spec: Input, value: Any) -> None:

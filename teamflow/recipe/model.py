@@ -21,6 +21,7 @@ class ActionTraits:
     gives_verdict: bool = False  # a run can't pass if this action was lost to a failure
     gives_findings: bool = False  # its output is findings that the run reports
     applies_patch: bool = False  # it changes files, so it takes turns with other writers
+    only_reads: bool = False  # it runs no command and changes nothing, so a dry run may call it
     later_fields: tuple[str, ...] = ()  # those that its output has gained since the first release
     commits_patch: bool = False
 
@@ -49,6 +50,8 @@ class Input:
     default: Any = None
     description: str | None = None
     choices: tuple[Any, ...] | None = None
+    is_command: bool = False  # `type: command`, which is text in every other way
+    may_be_empty: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -198,6 +201,7 @@ class Recipe:
     workspace: WorkspaceSpec | None = None
     uses_notes: bool = False  # it, or a child recipe, names the notes folder
     added_task: TaskSpec | None = None  # `defaults`, as they apply to an agent task added in a run
+    notify: str | tuple[str, ...] | None = None  # a script, or a program and its arguments
     warnings: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()  # all that it was read from: its own, prompts, schemas, children
     # What is known of its output before a run, as a JSON Schema that may hold cycles.

@@ -7,7 +7,7 @@ import shutil
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from teamflow.recipe.workspace import Workspace
 from teamflow.results import Outcome, RunStatus
 from teamflow.runner import resume_secrets
 from teamflow.runner.checkout import checkout_root
+from teamflow.runner.command_inputs import check_commands
 from teamflow.runner.executor import NOT_ON_A_CLUSTER
 from teamflow.runner.options import RunOptions
 from teamflow.runner.preflight import preflight
@@ -60,20 +61,44 @@ class ExecutionEnd:
     signal: int | None
 
 
+@dataclass(frozen=True)
+class PreparedRun:
+    """A run that has passed its checks, and that nothing has been stored of."""
+
+    scheduler: Scheduler
+    header: RunHeader
+    masker: Masker
+    warnings: list[str]
+
+
 async def start(
     recipe: Recipe, inputs: Mapping[str, Any], store: Store, options: RunOptions
 ) -> ExecutionEnd:
     """Start a new run. One that is refused leaves no folder behind."""
-    folder = store.name_run()
-    cwd = options.cwd or Path.cwd()
-    header = RunHeader(folder.path.name, recipe.name, "", str(cwd), time.time())
-    header.branch = checked_out_branch(cwd)
-    execution = _Execution(recipe, store, folder, header, options, Masker(os.environ))
+    execution = _first_execution(recipe, store, options)
+    folder = execution.folder
     async with processes.supervised():
         scheduler = await execution.prepare(inputs)
         store.new_run(folder)
         with lock_run(folder):
             return await execution.run(scheduler)
+
+
+async def prepare(
+    recipe: Recipe, inputs: Mapping[str, Any], store: Store, options: RunOptions
+) -> PreparedRun:
+    """Make the checks that `start` makes, and stop short of the run's folder."""
+    execution = _first_execution(recipe, store, options)
+    scheduler = await execution.prepare(inputs)
+    return PreparedRun(scheduler, execution.header, execution.masker, execution.warnings)
+
+
+def _first_execution(recipe: Recipe, store: Store, options: RunOptions) -> _Execution:
+    folder = store.name_run()
+    cwd = options.cwd or Path.cwd()
+    header = RunHeader(folder.path.name, recipe.name, "", str(cwd), time.time())
+    header.branch = checked_out_branch(cwd)
+    return _Execution(recipe, store, folder, header, options, Masker(os.environ))
 
 
 async def resume(
@@ -108,14 +133,14 @@ class _Execution:
     header: RunHeader
     options: RunOptions
     masker: Masker
+    warnings: list[str] = field(default_factory=list)  # from `prepare`
 
     async def prepare(self, given: Mapping[str, Any]) -> Scheduler:
         """Make every check that can refuse the run, and bring the header up to date."""
         options = self.options
         inputs = bind_inputs(self.recipe, given)
         self.masker.learn(inputs)
-        run = {"id": self.header.id, "dir": str(self.folder.path), "notes": str(self.folder.notes)}
-        names = {"inputs": inputs, "env": dict(os.environ), "run": run}
+        names = self._names(inputs)
         await self._check_workspace(names)
         self.recipe = fill_limits(self.recipe, names)
         earlier = resume_secrets.read_results(self.folder, self.recipe, names, self.masker)
@@ -126,6 +151,7 @@ class _Execution:
             earlier, self.masker, options.redo, self.header.options.given_up
         )
         self._check_has_work(spec)
+        await self._check_commands(names)
         if not options.mocks:
             tasks = structure.chosen(self.recipe.tasks, options.only)
             await preflight(spec, router, tasks, options.stay, options.cluster)
@@ -154,10 +180,29 @@ class _Execution:
         if outcome.status is not RunStatus.PASSED:
             # A resume says so if HEAD has moved since, and the run's own commits don't count.
             self.header.head = await _git_head(self.header.cwd)
+        self.header.branch = _branch_made(scheduler) or self.header.branch
         writer.finish(outcome)
         if worktrees_are_gone:
             shutil.rmtree(scratch_folder(self.header.id), ignore_errors=True)
         return ExecutionEnd(self.folder, runner.signal)
+
+    def _names(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """What templates can see before the run."""
+        run = {"id": self.header.id, "dir": str(self.folder.path), "notes": str(self.folder.notes)}
+        return {"inputs": inputs, "env": dict(os.environ), "run": run}
+
+    async def _check_commands(self, names: Mapping[str, Any]) -> None:
+        """A resume checks only those that have changed. The others' tasks may all be done."""
+        earlier = self.header.inputs
+        new = {name: value for name, value in names["inputs"].items() if earlier.get(name) != value}
+        workspace = self.recipe.workspace
+        self.warnings += await check_commands(
+            self.recipe,
+            new,
+            Path(self.header.cwd),
+            runs_here=not self.options.mocks and not self.options.cluster,
+            has_setup=bool(workspace and workspace.render(names).setup),
+        )
 
     @property
     def _is_first(self) -> bool:
@@ -238,6 +283,7 @@ class _Execution:
 
     def _opening_notices(self, head_before: str | None) -> Iterator[str]:
         yield from self.recipe.warnings
+        yield from self.warnings
         if head_before and self.header.head != head_before:
             head_now = self.header.head or "nothing"
             yield (
@@ -257,6 +303,13 @@ class _Execution:
 def _first_backend(teammate: Teammate, backends: Mapping[str, BackendConfig]) -> Route:
     """The route in a mocked run, which starts no agent and so checks no backend."""
     return Route(teammate.backends[:1])
+
+
+def _branch_made(scheduler: Scheduler) -> str | None:
+    for task in reversed(scheduler.tasks):
+        if task.uses == "commit" and isinstance(task.output, dict) and not task.mocked:
+            return task.output.get("branch")
+    return None
 
 
 def _check_redo(spec: RunSpec) -> None:

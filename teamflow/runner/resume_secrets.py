@@ -52,7 +52,7 @@ def read_results(folder: RunFolder, recipe: Recipe, names: Names, masker: Masker
         return stored
     # A secret that isn't in the environment or an input may be one that the recipe sets.
     outputs = {task.id: {"output": task.output} for task in stored.results if not task.masked}
-    for variables in _variables_of_recipe(recipe, {**names, "tasks": outputs}):
+    for variables in variables_of_recipe(recipe, {**names, "tasks": outputs}):
         masker.learn(variables)
     return StoredResults(folder, masker)
 
@@ -118,7 +118,7 @@ def _refusal(losses: list[Loss], masker: Masker) -> str:
     )
 
 
-def _variables_of_recipe(recipe: Recipe, names: Names) -> Iterator[Variables]:
+def variables_of_recipe(recipe: Recipe, names: Names) -> Iterator[Variables]:
     for template in (*recipe.backends.values(), *recipe.teammates.values()):
         yield from _variables_in_settings(_render_if_possible(template, names))
     for task in recipe.tasks.values():
@@ -139,7 +139,7 @@ def _variables_of_task(task: TaskSpec, names: Names) -> Iterator[Variables]:
             yield from _variables_of_task(inner, names)
     elif isinstance(task.work, ChildRecipe):
         inputs = _render_if_possible(task.work.arguments, names) or {}
-        yield from _variables_of_recipe(task.work.recipe, {**names, "inputs": inputs})
+        yield from variables_of_recipe(task.work.recipe, {**names, "inputs": inputs})
 
 
 def _variables_in_settings(settings: Any) -> Iterator[Variables]:

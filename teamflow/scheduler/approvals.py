@@ -7,6 +7,7 @@ from teamflow.errors import TeamflowError
 from teamflow.fingerprints import digest
 from teamflow.questions import Answer, understand
 from teamflow.recipe.schema.outputs import check_output
+from teamflow.recipe.unknown import Unknown
 from teamflow.results import Status
 from teamflow.scheduler import job_builder
 from teamflow.scheduler.events import QuestionAnswered
@@ -88,6 +89,8 @@ class PendingApprovals:
 
     def _output_for(self, node: TaskNode, answer: Answer) -> Any:
         """A choice keeps its type. Raises if it is none, as the answer of a mock may be."""
+        if isinstance(answer.value, Unknown):  # a dry run's
+            return answer.value
         expects = self._work[node].expects
         if expects is None:
             return {"approved": answer.approved, "comment": answer.comment}

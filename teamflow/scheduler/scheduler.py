@@ -7,6 +7,7 @@ from typing import Any, assert_never
 
 from teamflow.recipe import structure
 from teamflow.recipe.model import Agent
+from teamflow.recipe.unknown import Unknown
 from teamflow.results import Outcome, RunStatus, Status, TaskKind, TaskResult
 from teamflow.scheduler import expansion, loops, parent_endings, plan_approval, unused_patches
 from teamflow.scheduler.approvals import PendingApprovals
@@ -214,6 +215,10 @@ class Scheduler:
         node = self._tree.nodes.get(task_id)
         return node.result if node else None
 
+    def node(self, task_id: str) -> TaskNode:
+        """A task with its recipe, and all that its templates can see. It is only to be read."""
+        return self._tree.nodes[task_id]
+
     def awaits_delegates(self, task: str) -> bool:
         """Whether the task's turn will be followed by another, about the tasks that it added."""
         return self._wakeups.awaits_delegates(self._tree.nodes[task])
@@ -238,7 +243,10 @@ class Scheduler:
 
     def _tasks_with_findings(self) -> Iterator[TaskNode]:
         for node in self._tree.nodes.values():
-            if node.task.output.kind == "findings" and node.status is Status.COMPLETED:
+            is_known = node.status is Status.COMPLETED and not isinstance(
+                node.result.output, Unknown
+            )
+            if node.task.output.kind == "findings" and is_known:
                 yield node
 
     def conclude(self) -> Outcome:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from teamflow import shipped
-from teamflow.cli.commands.run import run_options
+from teamflow.cli.commands.run import dry_run_option, run_options
 from teamflow.cli.options import load_recipe
 from teamflow.errors import TeamflowError
 
@@ -27,6 +27,7 @@ _RECIPE = "review.yaml"
     metavar="NUMBER",
     help="Fetch this pull request or merge request, and review it.",
 )
+@dry_run_option
 @run_options
 def review_command(staged: bool, base: str | None, pr: int | None, **flags: Any) -> int:
     """Review this branch, uncommitted work included.

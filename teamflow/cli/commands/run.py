@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from teamflow.cli.options import FilePath, json_option, run_argument, store_option
+from teamflow.cli.recipe_help import RecipeCommand
 
 _FILE = FilePath(resolve=True)
 _RUN_OPTIONS = [
@@ -67,11 +68,17 @@ def run_options(command: Callable[..., int]) -> Callable[..., int]:
     return command
 
 
-@click.command("run")
+dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Show what would be done. Run no command and call no model."
+)
+
+
+@click.command("run", cls=RecipeCommand)
 @click.argument("recipe", type=click.Path(path_type=Path))
+@dry_run_option
 @run_options
 def run_command(recipe: Path, **flags: Any) -> int:
-    """Run a recipe.
+    """Run a recipe. With RECIPE before it, --help lists its inputs too.
 
     \b
     Exit codes: 0 passed; 1 a verdict said no; 2 bad recipe or usage;

@@ -19,11 +19,15 @@ def read_input(document: Document, where: KeyPath, keys: Keys) -> Input:
     written = document.keys(where)
     if "type" in written and "type" not in keys:
         return Input(name, UNKNOWN_TYPE, required=False)
+    is_command = keys.get("type") == "command"
+    is_required = "default" not in written
     spec = Input(
         name,
-        keys.get("type", "string"),
-        required="default" not in written,
+        "string" if is_command else keys.get("type", "string"),
+        required=is_required,
         description=keys.get("description"),
+        is_command=is_command,
+        may_be_empty=keys.get("empty", not (is_command and is_required)),
     )
     at = (*where, "choices")
     try:

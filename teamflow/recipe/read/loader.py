@@ -28,7 +28,8 @@ from teamflow.recipe.read.tasks import TaskReader
 from teamflow.recipe.read.teammates import TeamReader
 from teamflow.recipe.read.workspace import read_workspace, uses_notes
 from teamflow.recipe.schema.refs import Schema, linked
-from teamflow.recipe.values import KeyPath
+from teamflow.recipe.templates.template import is_template
+from teamflow.recipe.values import KeyPath, listed
 from teamflow.recipe.yaml.documents import Document
 
 MAX_NESTING = 10
@@ -177,10 +178,18 @@ def _read_recipe(context: ReadContext, load_child: LoadChild) -> Recipe:
         workspace=workspace,
         uses_notes=uses_notes(context, reader.tasks.values()),
         added_task=reader.added_task(),
+        notify=_read_notify(document, data.get("notify")),
         warnings=_warnings(context),
         files=tuple(dict.fromkeys([document.path, *document.other_files, *context.files])),
         output_type=references.recipe_output_type(output),
     )
+
+
+def _read_notify(document: Document, command: Any) -> str | tuple[str, ...] | None:
+    if any(is_template(word) for word in listed(command)):
+        message = "'notify' is never a template. Its command reads what it needs from stdin."
+        document.warn(("notify",), message)
+    return tuple(command) if isinstance(command, list) else command
 
 
 def _warnings(context: ReadContext) -> tuple[str, ...]:

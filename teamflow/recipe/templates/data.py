@@ -13,6 +13,7 @@ from jinja2.runtime import LoopContext
 from jinja2.utils import Namespace
 
 from teamflow.errors import suggest
+from teamflow.recipe.unknown import Unknown
 from teamflow.recipe.values import TemplateError, as_text, check_size, described
 
 _PUNCTUATION = 2  # the characters that JSON spends around each value
@@ -94,6 +95,8 @@ def get_field(owner: Any, key: Any, label: str | None = None) -> Any:
     if isinstance(owner, Undefined):
         return owner
     defined(key)
+    if isinstance(owner, Unknown):
+        return owner[key]
     if isinstance(owner, Mapping):
         if key in owner:
             return owner[key]

@@ -11,6 +11,7 @@ import trio
 from teamflow import processes
 from teamflow.errors import TeamflowError
 from teamflow.recipe.workspace import Workspace
+from teamflow.runner.command_inputs import check_after_setup
 from teamflow.runner.context import AttemptContext, RunContext
 from teamflow.runner.daemons import tell_of_leftovers
 from teamflow.runner.executor import NOT_ON_A_CLUSTER
@@ -50,8 +51,8 @@ async def prepare(
         return
     ignored_before = set(await ignored_paths(worktree.repository))
     env = attempt.environment()
-    env = {name: value for name, value in env.items() if name not in REPOSITORY_VARIABLES}
-    env |= redirection.variables(env)
+    inherited = {name: value for name, value in env.items() if name not in REPOSITORY_VARIABLES}
+    env = inherited | redirection.variables(inherited)
     await _run_setup(attempt, workspace, worktree.path / _folder(run, checkout), env)
     edited = await set_up_files.undo_edits(worktree.repository)
     await set_up_files.hide_new_files(worktree.repository)
@@ -59,6 +60,9 @@ async def prepare(
     if edited:
         files = ", ".join(edited[:10])
         run.tell(f"`workspace.setup` changed {files}, which was put back.", attempt.job.task)
+    bound = run.scheduler.node(attempt.job.task).context.bound_recipe
+    env = inherited | redirection.variables(inherited)
+    await check_after_setup(bound.recipe, bound.variables["inputs"], worktree.path, env)
 
 
 def _folder(run: RunContext, checkout: Repository) -> Path:
