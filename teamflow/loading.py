@@ -100,7 +100,6 @@ class Loading:
             pins={str(source): commit for source, commit in used.items()},
             settings=dict(settings),
             texts=files.texts,
-            named_folders=frozenset(files.named_folders),
         )
 
     def _find(self, files: RecipeFiles) -> Path:
@@ -120,5 +119,18 @@ class Loading:
 
             # The recipe's own lock, so that a change under review can't move a trusted one's pins.
             folder = self._cwd if self._address else Path(self._name).parent
-            self.pins = Pins(Lock.for_folder(folder), self._kept_pins, latest=self._latest)
+            lock = Lock.for_folder(folder)
+            if self._address and lock.path.exists():
+                _refuse_a_strangers_lock(lock.path)
+            self.pins = Pins(lock, self._kept_pins, latest=self._latest)
         return self.pins.file_at(address)
+
+
+def _refuse_a_strangers_lock(path: Path) -> None:
+    """These events bring secrets, and GitHub serves a fork's commits under its parent's URL."""
+    event = os.environ.get("GITHUB_EVENT_NAME")
+    if event in ("pull_request_target", "workflow_run"):
+        raise TeamflowError(
+            f"Under {event}, {path} may come from a fork, and it chooses the code that runs. "
+            "Run a recipe file from the base branch that extends this address."
+        )

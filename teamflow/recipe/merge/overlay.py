@@ -117,7 +117,7 @@ class Overlay:
         if part is None:
             return []
         written_in = self._document.file_of_node(prompt)
-        return [replace(part, value=with_own_recipe_dir(part.value, written_in, self._files))]
+        return [replace(part, value=with_own_recipe_dir(part.value, written_in))]
 
     def _read_file(self, name: YamlNode) -> YamlNode | None:
         """A file's text, as if it were a block that starts above the file's first line."""

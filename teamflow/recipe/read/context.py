@@ -33,11 +33,16 @@ def key_path_of(task: TaskPath) -> KeyPath:
     return where
 
 
-def with_own_recipe_dir(text: str, file: YamlFile, files: RecipeFiles) -> str:
+def _recipe_variable(file: YamlFile) -> dict[str, str]:
+    """The value of `recipe` in the templates that `file` holds."""
+    return {"dir": str(file.folder.resolve())}
+
+
+def with_own_recipe_dir(text: str, file: YamlFile) -> str:
     """A prompt whose `recipe.dir` stays that of `file` when another file's template takes it in."""
     if "recipe.dir" not in text:
         return text
-    value = json.dumps({"dir": files.recipe_dir(file)}, ensure_ascii=False)
+    value = json.dumps(_recipe_variable(file), ensure_ascii=False)
     # The `if` keeps `recipe` among the names that the template is known to mention.
     return f"{{% set recipe = {value} if recipe %}}{text}"
 
@@ -109,8 +114,7 @@ class ReadContext:
         for name, where, value in self.entries(("prompts",), declared):
             texts[name], self._prompt_origins[name] = self._prompt_text(value, where)
             if self.document.other_files:
-                file = self.document.file_at(where)
-                texts[name] = with_own_recipe_dir(texts[name], file, self.recipe_files)
+                texts[name] = with_own_recipe_dir(texts[name], self.document.file_at(where))
         self._prompts = Prompts(texts)
         for name, text in texts.items():
             if not self._parse(text, self._prompt_origins[name]):
@@ -205,8 +209,7 @@ class ReadContext:
 
     def _give_recipe_dir(self, template: Template, where: KeyPath) -> None:
         if "recipe" in template.names:
-            folder = self.recipe_files.recipe_dir(self.document.file_at(where))
-            template.fix_names({"recipe": {"dir": folder}})
+            template.fix_names({"recipe": _recipe_variable(self.document.file_at(where))})
 
     def _parse(self, value: Any, origin: Origin) -> Template | None:
         try:

@@ -38,7 +38,6 @@ class RecipeFiles:
         self._stored = stored
         self._shared: list[SharedFile] = []
         self.texts: dict[Path, bytes] = {}  # each file that was read and isn't a shared one
-        self.named_folders: set[str] = set()  # the values that `recipe.dir` has been given
 
     def shared_recipe(self, address: str) -> Path:
         if self._fetch is None:
@@ -75,12 +74,6 @@ class RecipeFiles:
         if owner := self._repository_of(by.path):
             _require_inside(owner.root, path)
         return path
-
-    def recipe_dir(self, file: YamlFile) -> str:
-        """The value of `recipe.dir` in the templates that `file` holds."""
-        folder = str(file.folder.resolve())
-        self.named_folders.add(folder)
-        return folder
 
     def read(self, path: Path) -> bytes:
         key = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
