@@ -120,19 +120,18 @@ def _end_at_max(node: TaskNode, last_round: TaskNode, repeat: Repeat) -> TaskEnd
     if repeat.accepts_last:
         node.result.gaps = [f"{node.id} was accepted unfinished after {rounds}. {objection}"]
         return adopt_result(node, last_round)
-    node.result.details |= {"out_of_rounds": True, "max": repeat.max}
-    if name := _input_for_max(node, repeat):
-        node.result.details["max_input"] = name
+    node.result.details |= {"out_of_rounds": True, "max": repeat.max, **_way_to_max(node, repeat)}
     return TaskEnding.failed(f"It wasn't done after {rounds}. {objection}")
 
 
-def _input_for_max(node: TaskNode, repeat: Repeat) -> str | None:
-    """The input of the run that is this loop's `max`, so that a resume can be offered more."""
+def _way_to_max(node: TaskNode, repeat: Repeat) -> dict[str, str]:
+    """The input or the key through which a resume can raise `max`, for the summary to offer."""
+    loop, *groups = (each.task for each in node.lineage() if each.declared)
+    if any(isinstance(group.work, ChildRecipe) for group in groups):
+        return {}
     template = repeat.from_inputs.get("max")
-    callers = (each for each in node.lineage() if each.task is not node.task)
-    if template is None or any(isinstance(each.task.work, ChildRecipe) for each in callers):
-        return None
-    match template.chain:
+    match template and template.chain:
         case ("inputs", str(name)):
-            return name
-    return None
+            return {"max_input": name}
+    steps = [f"tasks.{task.name}" for task in (*reversed(groups), loop)]
+    return {"max_key": ".".join([*steps, "repeat.max"])}

@@ -1,5 +1,6 @@
 """What a person is told as they take a loop through an approval, and whether the advice works."""
 
+import re
 import shlex
 
 import pytest
@@ -35,18 +36,26 @@ def offered(text):
 
 def test_a_loop_out_of_rounds_is_offered_what_gets_it_further(teamflow):
     ran = run(CHANGE.replace("max: 3", "max: 1"))
-    assert "To give build more rounds, raise `max` and resume." in summary(ran)
-    logs, again = offered(summary(ran))
+    objection = "wasn't done after 1 round. build#1.test exited with code 1:\n    Too short\n"
+    assert objection in summary(ran)
+    assert re.search(r"! +build#1.test +completed .* exit code 1 · Too short", status_table(ran))
+    logs, patch, more, again = offered(summary(ran))
     assert "Too short" in teamflow(*logs).out
+    assert teamflow(*patch).out.endswith("\n+line\n")
     assert again == ["resume", ran.header.id, "--from", "build"]
     assert (teamflow(*again).code, len(noted())) == (3, 2)
-    assert (resume(CHANGE).status, len(noted())) == ("waiting", 3)
+    assert more[2:] == ["--set", "tasks.build.repeat.max=2"]
+    done = teamflow(*more)
+    assert (done.code, len(noted())) == (4, 3), done.err
+    assert "! build#1.test completed (kept): exit code 1" in done.err
 
 
-def test_a_plain_resume_is_still_offered_for_another_failure():
-    ran = run("tasks: {a: {run: 'true', repeat: {until: round == 2, max: 1}}, b: {run: exit 1}}")
-    _, plain, again = offered(summary(ran))
-    assert (plain, again[2:]) == (["resume", ran.header.id], ["--from", "a"])
+def test_a_loop_in_a_child_recipe_is_offered_no_flag_and_another_failure_a_plain_resume():
+    write("tasks: {a: {run: 'true', repeat: {until: round == 2, max: 1}}}", "child.yaml")
+    ran = run("tasks: {c: {recipe: child.yaml}, b: {run: exit 1}}")
+    *_, plain, again = offered(summary(ran))
+    assert "Raise `max` and resume" in summary(ran)
+    assert (plain, again[2:]) == (["resume", ran.header.id], ["--from", "c.a"])
 
 
 def test_a_loop_whose_failure_was_tolerated_is_not_offered_again():

@@ -1,6 +1,6 @@
 """A run's events as lines for people to read."""
 
-from teamflow.cli.terminal.wording import MARKS, describe_cause, describe_reuse, describe_usage
+from teamflow.cli.terminal.wording import describe_cause, describe_reuse, describe_usage, mark_of
 from teamflow.questions import worded
 from teamflow.results import Status, TaskKind, TaskResult
 from teamflow.store.runs.events import (
@@ -68,7 +68,7 @@ def _describe_end(task: TaskResult) -> str:
     if not took and task.seconds is not None:
         took = duration(task.seconds)
     details = _in_brackets([took, describe_usage(task.usage)])
-    line = f"{MARKS[task.shown_status]} {task.id} {task.shown_status}{details}"
+    line = f"{mark_of(task, task.shown_status)} {task.id} {task.shown_status}{details}"
     if cause := describe_cause(task):
         line += f": {cause}"
     return _with_hanging_indent(line)

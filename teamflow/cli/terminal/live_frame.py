@@ -7,7 +7,13 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from teamflow.cli.terminal.live_state import LiveState, TaskRow
-from teamflow.cli.terminal.wording import MARKS, describe_cause, describe_reuse, describe_usage
+from teamflow.cli.terminal.wording import (
+    describe_cause,
+    describe_reuse,
+    describe_usage,
+    has_other_exit_code,
+    mark_of,
+)
 from teamflow.results import Status
 from teamflow.text import duration, one_line, printable
 
@@ -130,7 +136,8 @@ def _column_widths(all_cells: list[_RowCells], width: int) -> list[int]:
 def _mark(row: TaskRow, now: float) -> Text:
     if row.status is Status.RUNNING and not row.is_expanded:
         return Text(_SPINNER[int(now * 8) % len(_SPINNER)], "cyan")
-    return Text(MARKS[row.status], _COLOURS[row.status])
+    colour = "yellow" if has_other_exit_code(row.task) else _COLOURS[row.status]
+    return Text(mark_of(row.task, row.status), colour)
 
 
 def _remark(row: TaskRow) -> Text:
@@ -146,6 +153,9 @@ def _remark(row: TaskRow) -> Text:
     cause = describe_cause(task)
     if not cause:
         return Text(describe_reuse(task), "dim")
+    is_held_back = task.status is Status.PENDING and not task.attempts  # by `repeat.every`
+    if is_held_back or has_other_exit_code(task):
+        return Text(_safe_line(cause), "yellow")
     if task.status is Status.PENDING:
         return Text(f"will retry: {_safe_line(cause)}", "yellow")
     if row.is_troubled:

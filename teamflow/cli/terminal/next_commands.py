@@ -7,6 +7,7 @@ from teamflow.results import RunStatus, Status, TaskResult
 from teamflow.store.runs.reader import StoredRun
 
 _MOST_OFFERED = 3  # of questions, of patches, of failures and of loops
+_MOST_ROUNDS = 100_000  # that `max` takes
 # A plain resume has something to do for a task that is in one of these states.
 _RESUMABLE = {Status.PENDING, Status.WAITING, Status.FAILED, Status.CANCELLED}
 
@@ -33,14 +34,14 @@ def questions_left_out(tasks: list[TaskResult]) -> int:
     return max(waiting - _MOST_OFFERED, 0)
 
 
-def loops_out_of_rounds(run: StoredRun) -> list[str]:
+def loops_out_of_rounds(run: StoredRun) -> list[TaskResult]:
     """The first few loops that left the run incomplete by reaching their `max`."""
     if run.status is not RunStatus.INCOMPLETE:
         return []
     loops = []
     for task in run.tasks.values():
         if task.details.get("out_of_rounds") and _has_failed_all_around(task, run):
-            loops.append(task.id)
+            loops.append(task)
     return loops[:_MOST_OFFERED]
 
 
@@ -58,11 +59,11 @@ def _commands_to_answer(
         commands.append(["logs", *address, "--task", task, "--patch"])
     for question in questions:
         if question.expects is None:
-            commands.append(_answer("approve", [question.id], address))
-            commands.append(_answer("reject", [question.id], address))
+            commands.append(_naming_a_task("approve", [question.id], address))
+            commands.append(_naming_a_task("reject", [question.id], address))
         else:
             placeholder = "CHOICE" if isinstance(question.expects, list) else "TEXT"
-            commands.append(_answer("answer", [question.id, placeholder], address))
+            commands.append(_naming_a_task("answer", [question.id, placeholder], address))
     return commands
 
 
@@ -77,7 +78,7 @@ def _with_a_patch_needed_by(questions: list[TaskResult], run: StoredRun) -> list
     return list(by_patch.values())[:_MOST_OFFERED]
 
 
-def _answer(verb: str, arguments: list[str], address: list[str]) -> _Command:
+def _naming_a_task(verb: str, arguments: list[str], address: list[str]) -> _Command:
     if arguments[0].startswith("-"):  # it would be taken for an option
         return [verb, "--run", *address, "--", *arguments]
     return [verb, *arguments, "--run", *address]
@@ -88,11 +89,26 @@ def _commands_to_go_on(
 ) -> list[_Command]:
     """A plain resume keeps every round of a loop, so one that ran out would only fail again."""
     loops = loops_out_of_rounds(run)
-    failed = [task.id for task in tasks if task.status is Status.FAILED] + loops
-    commands = [["logs", *address, "--task", task] for task in failed[:_MOST_OFFERED]]
-    if not loops or any(task.status in _RESUMABLE for task in tasks):
+    failed = [task for task in tasks if task.status is Status.FAILED] + loops
+    commands = [["logs", *address, "--task", task.id] for task in failed[:_MOST_OFFERED]]
+    commands += [_naming_a_task("patch", [loop.id], address) for loop in loops if loop.patch]
+    if more_rounds := _flags_for_more_rounds(loops):
+        commands.append(["resume", *address, *more_rounds])
+    elif not loops or any(task.status in _RESUMABLE for task in tasks):
         commands.append(["resume", *address])
     if loops:
-        flags = [word for loop in loops for word in ("--from", loop)]
+        flags = [word for loop in loops for word in ("--from", loop.id)]
         commands.append(["resume", *address, *flags])
     return commands
+
+
+def _flags_for_more_rounds(loops: list[TaskResult]) -> list[str]:
+    """Double each loop's `max`. No flag reaches that of a loop in a child recipe."""
+    flags = {}
+    for loop in loops:
+        doubled = min(2 * loop.details.get("max", 0), _MOST_ROUNDS)
+        if name := loop.details.get("max_input"):
+            flags[f"{name}={doubled}"] = "-i"
+        elif key := loop.details.get("max_key"):
+            flags[f"{key}={doubled}"] = "--set"
+    return [word for value, flag in flags.items() for word in (flag, value)]

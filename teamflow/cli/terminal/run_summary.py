@@ -13,9 +13,11 @@ from teamflow.results import RunStatus, Status, TaskResult
 from teamflow.store.runs.reader import StoredRun
 from teamflow.store.runs.timeline import INTERRUPTED
 from teamflow.task_ids import without_rounds
-from teamflow.text import duration, one_line, pluralise, printable
+from teamflow.text import duration, one_line, pluralise, printable, shortened
 
 _MOST_LISTED = 8
+_MOST_LINES_OF_OBJECTION = 25
+_WIDEST_LINE = 400
 _HEADLINES = {
     RunStatus.RUNNING: "▸ {name} has been running for {time}",
     RunStatus.PASSED: "✓ {name} passed in {time}",
@@ -30,10 +32,11 @@ _HEADLINES = {
 def summary(run: StoredRun) -> str:
     tasks = _tasks_that_count(run)
     first_command, *other_commands = next_commands(run, tasks)
+    loops = {loop.id: loop for loop in loops_out_of_rounds(run)}
     lines = [
         _headline(run, tasks),
-        *_listed("", [reason.text for reason in reasons_of(run)]),
-        *_advice_on_loops(run),
+        *_listed("", [reason.text for reason in reasons_of(run) if reason.task not in loops]),
+        *(line for loop in loops.values() for line in _lines_on_loop(loop)),
         *_listed("Gap: ", run.outcome.gaps),
         *_listed("Damaged: ", run.damage),
         f"Next: {first_command}",
@@ -73,15 +76,17 @@ def _headline(run: StoredRun, tasks: list[TaskResult]) -> str:
 
 
 def _listed(label: str, texts: list[str]) -> list[str]:
-    lines = [f"  {label}{one_line(text, 400)}" for text in texts[:_MOST_LISTED]]
+    lines = [f"  {label}{one_line(text, _WIDEST_LINE)}" for text in texts[:_MOST_LISTED]]
     if len(texts) > _MOST_LISTED:
         lines.append(f"  … and {len(texts) - _MOST_LISTED:,} more")
     return lines
 
 
-def _advice_on_loops(run: StoredRun) -> list[str]:
-    loops = loops_out_of_rounds(run)
-    if not loops:
-        return []
-    names = one_line(", ".join(loops))
-    return [f"  To give {names} more rounds, raise `max` and resume. To start over, use --from."]
+def _lines_on_loop(loop: TaskResult) -> list[str]:
+    """The last objection keeps its lines, since it is often the end of a test's output."""
+    first, *others = (loop.error or "").split("\n")
+    lines = [f"  {one_line(loop.id)} failed: {shortened(first, _WIDEST_LINE)}"]
+    lines += [f"    {shortened(line, _WIDEST_LINE)}" for line in others[:_MOST_LINES_OF_OBJECTION]]
+    if loop.details.keys() & {"max_input", "max_key"}:
+        return [*lines, "  Its rounds are kept. Resume it with more, or start over with --from."]
+    return [*lines, "  Its rounds are kept. Raise `max` and resume, or start over with --from."]

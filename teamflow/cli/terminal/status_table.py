@@ -1,6 +1,6 @@
 """What `teamflow status` prints: a line for each task, and the questions that don't fit on one."""
 
-from teamflow.cli.terminal.wording import MARKS, describe_cause, describe_reuse, describe_usage
+from teamflow.cli.terminal.wording import describe_cause, describe_reuse, describe_usage, mark_of
 from teamflow.questions import worded
 from teamflow.reports import costs
 from teamflow.results import Status, TaskResult
@@ -74,7 +74,7 @@ def _row(run: StoredRun, task: TaskResult, depth: int) -> list[str]:
     took = "" if task.seconds is None else duration(task.seconds)
     status = run.shown_status(task)
     return [
-        f"{MARKS[status]} {'  ' * depth}{_safe_line(task.id)}",
+        f"{mark_of(task, status)} {'  ' * depth}{_safe_line(task.id)}",
         status,
         _safe_line(task.teammate or ""),
         took,
