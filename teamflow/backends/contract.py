@@ -36,6 +36,7 @@ class Brief:
     resume: str | None = None  # an earlier `Session.id`, for a backend that `resumes`
     history: tuple[Exchange, ...] = ()  # the earlier turns, for one that doesn't
     unset: tuple[str, ...] = ()  # variables of this process that the agent must not inherit
+    notes: Path | None = None  # a folder that it may read and write, whatever its `access`
 
 
 @dataclass(frozen=True)

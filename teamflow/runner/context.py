@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import trio
 
+from teamflow.recipe.workspace import NOTES_VARIABLE
 from teamflow.runner.dialogue import Dialogue
 from teamflow.runner.mocks import MockScript
 from teamflow.runner.options import RunOptions
@@ -42,6 +44,18 @@ class RunContext:
     add: Callable[[AddedTask], str]  # adds a task to the run, and returns its id
     # By task, for each agent whose turn is under way or paused.
     dialogues: dict[str, Dialogue] = field(default_factory=dict)
+
+    @cached_property
+    def inherited_variables(self) -> dict[str, str]:
+        """This process's, decoded only once, since that costs a fair part of a spawn."""
+        return dict(os.environ)
+
+    @cached_property
+    def own_variables(self) -> dict[str, str]:
+        """What teamflow sets for every task. A cluster's workers have no notes folder."""
+        if self.options.cluster:
+            return {}
+        return {NOTES_VARIABLE: str(self.writer.folder.notes)}
 
     def tell(self, text: str, task: str | None = None, *, is_success: bool = False) -> None:
         """Show the user a notice, about one task or about the whole run."""
@@ -80,10 +94,12 @@ class AttemptContext:
     duty: Duty | None = None
 
     def __post_init__(self) -> None:
-        self.env = dict(self.job.env)
+        self.env = {**self.run.own_variables, **self.job.env}
         self.unset += self.run.options.unset
 
     def environment(self) -> dict[str, str]:
         """The whole environment of a process that the task starts."""
-        inherited = {name: value for name, value in os.environ.items() if name not in self.unset}
+        inherited = dict(self.run.inherited_variables)
+        for name in self.unset:
+            inherited.pop(name, None)
         return inherited | self.env

@@ -24,7 +24,7 @@ from teamflow.store.runs.events import ActivitySeen
 from teamflow.store.runs.turns import StoredTurn, TurnFile
 from teamflow.store.runs.usage import Spend
 from teamflow.team.conversation import Conversation
-from teamflow.team.prompts import brief_for, role_in_team
+from teamflow.team.prompts import brief_for, role_in_team, with_notes
 from teamflow.team.session_state import open_here
 from teamflow.team.status import TeammateStatus
 from teamflow.team.tools.handlers import TeamTools
@@ -106,9 +106,11 @@ class PooledConversation:
         team_tools = await self._connect_tools(spec)
         # The scratch folder is the same each time, since Gemini finds a conversation by it.
         scratch = self._run.scratch / "agents" / digest(spec.key)[:16]
+        env = {**self._run.own_variables, **env}
         brief = brief_for(spec.teammate, cwd, scratch, env, team_tools, unset)
         roles = {name: teammate.role for name, teammate in spec.team.items()}
-        return replace(brief, role=role_in_team(spec.teammate, roles))
+        brief = replace(brief, role=role_in_team(spec.teammate, roles))
+        return with_notes(brief, self._run.writer.folder.notes) if spec.has_notes else brief
 
     def disconnect_tools(self) -> None:
         for connection in self._team_tools.values():

@@ -95,6 +95,7 @@ class BoundRecipe:
     backends: Mapping[str, BackendConfig]
     spec: RunSpec
     workspace: Workspace = field(default_factory=Workspace)  # its own, or else its caller's
+    has_notes: bool = False  # some recipe of the run names the notes folder
     # Both of these go by the names that this recipe gives its teammates.
     team: dict[str, Teammate] = field(default_factory=dict)
     routed: dict[str, RoutedTeammate] = field(default_factory=dict)
@@ -132,6 +133,7 @@ def bind_recipe(
     inherited = caller.backends if caller else {}
     backends = bind_backends(recipe, variables, inherited)
     bound = BoundRecipe(fill_tasks(recipe, variables), variables, backends, spec)
+    bound.has_notes = spec.recipe.uses_notes
     if recipe.workspace:
         bound.workspace = recipe.workspace.render(variables)
     elif caller:

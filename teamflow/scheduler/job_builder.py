@@ -153,7 +153,8 @@ def main_conversation(teammate: RoutedTeammate) -> ConversationSpec:
     team = teammate.bound_recipe.team
     if teammate.as_declared:  # the runner goes by this entry to say where the agent may run
         team = {**team, definition.local_name: definition}
-    return ConversationSpec(definition, team, backend, definition.name)
+    has_notes = teammate.bound_recipe.has_notes
+    return ConversationSpec(definition, team, backend, definition.name, has_notes=has_notes)
 
 
 def _conversation_for(node: TaskNode, teammate: RoutedTeammate) -> ConversationSpec:

@@ -20,6 +20,7 @@ class ConversationSpec:
     backend: BackendConfig
     key: str  # the teammate's name for its main conversation, and `teammate:task` for any other
     lasting: bool = True  # whether a later turn may continue it
+    has_notes: bool = False  # whether it may write in the run's notes folder
 
     @property
     def main(self) -> bool:

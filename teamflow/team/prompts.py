@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from html import escape
 from pathlib import Path
 
@@ -36,6 +37,11 @@ _HOW_TO_ASK = (
     "If you need a decision or a fact that only the person you work for has, use ask_user, and "
     "then end your turn. A question in your final answer reaches nobody."
 )
+_ABOUT_NOTES = (
+    "This run's folder for notes, $TEAMFLOW_NOTES, is {folder}. It is no part of the project, and "
+    "later tasks can read it. Even if you may change nothing else, you may write notes there, with "
+    "your tool for editing files and not with a command."
+)
 _NEVER_WAIT = (
     "Never wait, sleep or poll for a teammate. End your turn: you are woken when there is news."
 )
@@ -66,6 +72,12 @@ def brief_for(
         project_config=teammate.project_config,
         unset=unset,
     )
+
+
+def with_notes(brief: Brief, folder: Path) -> Brief:
+    """The brief of an agent that may use the run's notes folder."""
+    role = f"{brief.role}\n\n{_ABOUT_NOTES.format(folder=folder)}".lstrip()
+    return replace(brief, role=role, notes=folder.resolve())
 
 
 def role_in_team(teammate: Teammate, roles: Mapping[str, str]) -> str:

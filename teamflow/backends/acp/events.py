@@ -137,9 +137,10 @@ class AcpEvents:
     def _check_unasked(self, turn: AcpTurn, call: Json) -> None:
         """Catch an agent that went beyond its `access` without asking. ACP can't prevent that."""
         kind = get(call, str, "kind")
-        if kind == "execute" and not permits(self.brief, call):
+        is_permitted = permits(self.brief, call)
+        if kind == "execute" and not is_permitted:
             self.emit(Activity("notice", f"{self.name} did not ask before: {_describe(call)}"))
-        elif kind in CHANGING_KINDS and self.brief.access == "read":
+        elif kind in CHANGING_KINDS and self.brief.access == "read" and not is_permitted:
             turn.error = AgentError(
                 f"{self.name} changed a file without asking ({_describe(call)}), so `access: read` "
                 "can't hold. Set it to ask before it edits."

@@ -1,10 +1,10 @@
 """Deciding by `access` and `allow` whether an ACP agent may make the tool call that it asks for."""
 
-import os
 import re
 from pathlib import Path
 
 from teamflow.backends.common.allowed_commands import allows
+from teamflow.backends.common.folders import are_notes, relative_to
 from teamflow.backends.common.json_fields import Json, get
 from teamflow.backends.contract import Brief
 
@@ -18,12 +18,14 @@ def permits(brief: Brief, call: Json) -> bool:
     paths = paths_of(call)
     if kind == "execute":
         return allows(brief.allow, command_of(call))
+    if are_notes(brief, paths):
+        return True
     if kind in CHANGING_KINDS:
         if brief.access != "write" or not paths:
             return False
         return all(_may_change(brief.cwd, path) for path in paths)
     if kind in ("read", "search"):
-        return all(_relative_to(brief.cwd, path) is not None for path in paths)
+        return all(relative_to(brief.cwd, brief.cwd / path) is not None for path in paths)
     if kind in ("", "other"):
         return _is_mcp_tool(brief, call)
     return kind == "think"
@@ -40,19 +42,10 @@ def command_of(call: Json) -> str:
 
 def _may_change(cwd: Path, path: str) -> bool:
     """A writer may change its own folder but not `.git`, where a hook would run any command."""
-    relative = _relative_to(cwd, path)
+    relative = relative_to(cwd, cwd / path)
     if relative is None:
         return False
     return all(part.lower() != ".git" for part in relative.parts)
-
-
-def _relative_to(cwd: Path, path: str) -> Path | None:
-    """Where in `cwd` the path leads once links are followed, or None if it leads outside."""
-    target = Path(os.path.realpath(cwd / path))
-    folder = cwd.resolve()
-    if not target.is_relative_to(folder):
-        return None
-    return target.relative_to(folder)
 
 
 def _is_mcp_tool(brief: Brief, call: Json) -> bool:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from teamflow.backends.claude.settings import check_managed, permission_rules, project_settings
 from teamflow.backends.common.json_fields import Json
@@ -15,15 +16,18 @@ _TOOLS_FOR_PEOPLE = "AskUserQuestion,EnterPlanMode,ExitPlanMode"
 
 def permission_flags(brief: Brief, servers: Iterable[str], settings: Json) -> list[str]:
     """The flags for a teammate that has these MCP servers, and is started with these settings."""
+    notes = ["--add-dir", str(brief.notes)] if brief.notes else []
     if brief.access == "full":
         # The session grants each request. `bypassPermissions` does the same, but not for root,
         # which is who runs most CI containers.
         flags = ["--permission-mode", "acceptEdits", "--permission-prompt-tool", "stdio"]
-        return [*flags, "--disallowedTools", _TOOLS_FOR_PEOPLE]
+        return [*notes, *flags, "--disallowedTools", _TOOLS_FOR_PEOPLE]
     mode = "acceptEdits" if brief.access == "write" else "dontAsk"
-    flags = ["--permission-mode", mode, "--tools", ",".join(_tools(brief))]
+    flags = [*notes, "--permission-mode", mode, "--tools", ",".join(_tools(brief))]
     grants = [f"mcp__{name}" for name in servers]
     grants += [_command_rule(prefix) for prefix in brief.allow]
+    if brief.notes:
+        grants.append(_edit_rule(brief.notes))
     if grants:
         flags += ["--allowedTools", *grants]
     if brief.project_config:
@@ -52,9 +56,18 @@ def _tools(brief: Brief) -> list[str]:
     """The built-in tools that `access` and `allow` give. Full access has others besides."""
     if brief.access != "read":
         return [*_READING_TOOLS, *_WRITING_TOOLS, "Bash"]
+    tools = [*_READING_TOOLS]
+    if brief.notes:  # In its mode, each call that no rule allows is refused.
+        tools += ["Edit", "Write"]
     if brief.allow:
-        return [*_READING_TOOLS, "Bash"]
-    return [*_READING_TOOLS]
+        tools.append("Bash")
+    return tools
+
+
+def _edit_rule(folder: Path) -> str:
+    """It covers every tool that changes a file. Two slashes start an absolute path."""
+    escaped = re.sub(r"[\\*?\[\]()]", r"\\\g<0>", str(folder))
+    return f"Edit(/{escaped}/**)"
 
 
 def _command_rule(prefix: str) -> str:

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -14,6 +15,7 @@ from teamflow.backends.codex.faults import RETRY_LOG
 from teamflow.backends.codex.session import CodexSession, open_thread
 from teamflow.backends.codex.sign_in import find_credentials, stored_login
 from teamflow.backends.common import agent_process, jsonrpc
+from teamflow.backends.common.folders import are_notes
 from teamflow.backends.common.json_fields import Json, get
 from teamflow.backends.common.jsonrpc import RpcConnection, RpcError
 from teamflow.backends.common.versions import AgentProgram
@@ -82,7 +84,7 @@ class CodexBackend:
         if not brief.cwd.is_dir():  # Codex would accept it, and then every command would fail.
             raise AgentError(f"Can't start Codex: there is no directory {brief.cwd}.")
         brief.scratch.mkdir(parents=True, exist_ok=True)
-        events = CodexEvents(emit, brief.max_turns)
+        events = CodexEvents(emit, brief.max_turns, partial(are_notes, brief))
 
         def emit_and_read_log(event: Activity | Spent) -> None:
             emit(event)

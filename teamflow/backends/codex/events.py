@@ -1,7 +1,8 @@
 """What `codex app-server`'s messages mean. It does no I/O."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from teamflow.backends.codex import faults
 from teamflow.backends.common.http_faults import LONGEST_WAIT_IN_TURN
@@ -30,17 +31,25 @@ class CodexTurn:
     model_calls: int = 0
     retrying: AgentError | None = None  # the failure of a call that Codex is about to try again
     retry_after: float | None = None  # the wait that the API last asked for in that call
+    # By item, the paths that a change of files names. Its request for approval has none.
+    changing: dict[str, list[str]] = field(default_factory=dict)
 
 
 class CodexEvents:
     """Reads Codex's messages into the current `CodexTurn`, and answers its requests."""
 
-    def __init__(self, emit: Emit, max_turns: int | None = None) -> None:
+    def __init__(
+        self,
+        emit: Emit,
+        max_turns: int | None = None,
+        may_change: Callable[[list[str]], bool] = lambda paths: False,
+    ) -> None:
         self.thread_id: str | None = None
         self.model: str | None = None
         self.turn = CodexTurn(ended=True)
         self._emit = emit
         self._max_turns = max_turns
+        self._may_change = may_change
         self._totals: dict[str, Spent] = {}  # by thread, since each sub-agent has its own
         self._rate_limits: Json = {}
         self._partial_log_line = ""
@@ -60,12 +69,14 @@ class CodexEvents:
                 self._stop_if_wait_is_long()
 
     def receive(self, method: str, params: Json) -> Json | None:
-        """The connection's `Listener`. It declines whatever Codex asks permission for."""
+        """The connection's `Listener`. It grants nothing but changes that `may_change` allows."""
         match method:
             case "item/commandExecution/requestApproval":
                 self._emit(Activity("denied", str(params.get("command") or "a command")))
                 return _DECLINE
             case "item/fileChange/requestApproval":
+                if self._may_change(self.turn.changing.get(get(params, str, "itemId"), [])):
+                    return {"decision": "accept"}
                 return _DECLINE  # It is reported when its item ends, which names the files.
             case "mcpServer/elicitation/request":
                 self._emit(Activity("denied", str(params["message"])))
@@ -118,6 +129,8 @@ class CodexEvents:
             turn.error.retry_after = turn.retry_after
 
     def _on_item_started(self, item: Json) -> None:
+        if item["type"] == "fileChange":
+            self.turn.changing[get(item, str, "id")] = _paths_changed(item)
         if call := _describe(item):
             self.turn.answer = ""  # What it says before a call is not its answer.
             self._emit(Activity("tool", call))
@@ -188,6 +201,15 @@ def _sandbox_refusal(output: str) -> str | None:
         return None
     leading_up = output[: refusal.end()][-300:]
     return _START_OF_LINE.split(leading_up)[-1]
+
+
+def _paths_changed(item: Json) -> list[str]:
+    paths = []
+    for change in get(item, list, "changes"):
+        paths.append(get(change, str, "path"))
+        if moved_to := get(change, str, "kind", "move_path"):
+            paths.append(moved_to)
+    return paths
 
 
 def _describe(item: Json) -> str:

@@ -96,7 +96,7 @@ def thread_params(brief: Brief, model: str | None, overrides: Json) -> Json:
         "model": model,
         "modelProvider": overrides.get("model_provider"),
         "sandbox": _SANDBOXES[brief.access],
-        # Every request is declined. Under `never` nobody would hear that there had been one.
+        # Only a change to the notes is granted. Under `never` nobody would hear of a request.
         "approvalPolicy": "on-request" if is_sandboxed else "never",
         "approvalsReviewer": "user",
         "developerInstructions": role_with_agents_md(brief) or None,
@@ -126,10 +126,11 @@ def _writers_sandbox(brief: Brief) -> Json:
     """Give a writer its own temporary folder, since other worktrees live in the shared ones."""
     temporary = brief.scratch / "tmp"
     temporary.mkdir(exist_ok=True)
+    writable = [temporary, brief.notes] if brief.notes else [temporary]
     return {
         "shell_environment_policy.set.TMPDIR": str(temporary),
         "sandbox_workspace_write": {
-            "writable_roots": [str(temporary)],
+            "writable_roots": [str(folder) for folder in writable],
             "network_access": False,
             "exclude_slash_tmp": True,
             "exclude_tmpdir_env_var": True,

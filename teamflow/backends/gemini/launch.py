@@ -48,6 +48,8 @@ def flags(brief: Brief, events: GeminiEvents) -> list[str]:
         # The checkout is named by a link, since the CLI would split its path at a comma.
         arguments += ["--include-directories", str(brief.scratch / "gemini/included")]
         arguments += ["--allowed-mcp-server-names", ",".join(brief.mcp) or "none"]
+    if brief.notes:
+        arguments += ["--include-directories", _link_to_notes(brief.scratch, brief.notes)]
     if events.records:
         arguments += ["--record-responses", str(events.recording)]
     if brief.access == "full":
@@ -57,6 +59,13 @@ def flags(brief: Brief, events: GeminiEvents) -> list[str]:
     # The CLI ignores the first flag on a machine that has a policy of its own.
     arguments += ["--admin-policy", str(policy_file), "--policy", str(policy_file)]
     return [*arguments, "--approval-mode", "default"]
+
+
+def _link_to_notes(scratch: Path, notes: Path) -> str:
+    link = scratch / "gemini-notes"
+    link.unlink(missing_ok=True)
+    link.symlink_to(notes)
+    return str(link)
 
 
 def mcp_servers(brief: Brief) -> dict[str, McpServer]:

@@ -21,7 +21,7 @@ if sys.platform == "darwin":
 def withheld_tools(brief: Brief) -> list[str]:
     """The tools for changing things that the model is not even offered."""
     withheld: list[str] = []
-    if brief.access == "read":
+    if brief.access == "read" and not brief.notes:
         withheld += EDITING_TOOLS
     if brief.access != "full" and not brief.allow:
         withheld.append(_SHELL_TOOL)
