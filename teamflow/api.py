@@ -3,13 +3,11 @@
 import os
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import trio
 
-from teamflow.catalog import catalog
-from teamflow.recipe.read.loader import load
+from teamflow.loading import load_recipe
 from teamflow.runner import launch
 from teamflow.runner.notify import launch_and_notify
 from teamflow.runner.options import RunOptions
@@ -23,7 +21,7 @@ async def run_async(
     recipe: PathLike, inputs: Mapping[str, Any] | None = None, *, store: PathLike | None = None
 ) -> dict[str, Any]:
     """Like `run`, inside trio. Cancelling it stops the agents, and the run can be resumed."""
-    loaded = load(Path(recipe), catalog())
+    loaded = await trio.to_thread.run_sync(load_recipe, recipe)  # It may wait for git.
     located = Store.locate(store)
     start = partial(launch.start, loaded, inputs or {}, located)
     if loaded.notify:

@@ -25,9 +25,9 @@ class Diagnosis:
     objections: list[str]
 
 
-async def diagnose(recipe: Recipe | None, strict: bool) -> Diagnosis:
-    """Check the usual backends, and a recipe's own."""
-    configs = _backends_to_check(recipe)
+async def diagnose(recipe: Recipe | None, configured: Recipe | None, strict: bool) -> Diagnosis:
+    """Check the usual backends, and a recipe's own or else those of the user's configuration."""
+    configs = _backends_to_check(recipe or configured)
     checks = _CachedChecks()
     async with processes.supervised():
         backends = await checks.check_all(configs)
@@ -66,7 +66,8 @@ def _backends_to_check(recipe: Recipe | None) -> dict[str, BackendConfig]:
         names = _template_names(_default_inputs(recipe))
         for name, keys in recipe.backends.items():
             try:
-                backends |= bind_backends(replace(recipe, backends={name: keys}), names)
+                alone = replace(recipe, backends={name: keys}, user_backends=frozenset())
+                backends |= bind_backends(alone, names)
             except TeamflowError as error:  # it rests on an input or variable that a run gets
                 backends.pop(name, None)
                 note(f"Not checked. {error}")

@@ -18,13 +18,14 @@ from teamflow.cli import finish
 from teamflow.cli.exit_codes import ExitCode
 from teamflow.cli.find_run import find_run
 from teamflow.cli.inputs import parse_assignments
-from teamflow.cli.options import load_recipe
 from teamflow.cli.terminal.output import never_blocking, note
 from teamflow.cli.terminal.progress import ProgressView, progress
 from teamflow.cli.terminal.questions import terminal_asker
 from teamflow.errors import TeamflowError
+from teamflow.loading import load_recipe
+from teamflow.paths import is_address
 from teamflow.recipe.model import Recipe
-from teamflow.runner import launch
+from teamflow.runner import launch, resume_secrets
 from teamflow.runner.options import RunOptions
 from teamflow.store.runs.events import RunEvent, RunStarted
 from teamflow.store.runs.header import RunHeader, StoredOptions
@@ -40,6 +41,7 @@ class Flags:
     """The options of `run` and `resume`, as `commands/run.py` declares them."""
 
     inputs: Sequence[str]
+    settings: Mapping[str, str]
     parallel: int | None
     fail_fast: bool
     strict: bool
@@ -62,14 +64,15 @@ class Flags:
     findings_as_text: bool = False  # even into a pipe, as `teamflow review` prints them
 
 
-def run(path: Path, flags: Flags) -> int:
-    """Start a run of the recipe at `path`, and return the exit code."""
-    if not path.exists() and (shipped.WORKFLOWS / f"{path.stem}.yaml").exists():
+def run(name: str, flags: Flags) -> int:
+    """Start a run of the recipe at a path or an address, and return the exit code."""
+    path = Path(name)
+    if not is_address(name) and not path.exists() and path.stem in shipped.recipes():
         raise TeamflowError(
             f"There is no file {path}. To use the shipped recipe: teamflow init {path.stem}, "
             f"then teamflow run {path.stem}.yaml"
         )
-    return start(load_recipe(path), flags, {})
+    return start(load_recipe(name, settings=flags.settings), flags, {})
 
 
 def start(recipe: Recipe, flags: Flags, own_inputs: Mapping[str, Any]) -> int:
@@ -95,11 +98,16 @@ def resume(run: str | None, flags: Flags) -> int:
         store = Store(folder.path.parent.parent)
     header = RunHeader.read(folder)
     cwd, path = header.places(folder)
-    if not path.exists():
+    if not header.options.address and not path.exists():
         raise TeamflowError(
             f"A resume reads the run's recipe again, and {path} is gone. Put it back there."
         )
-    recipe = load_recipe(path)
+    recipe = load_recipe(
+        header.options.address or path,
+        settings=resume_secrets.settings_to_resume_with(header, flags.settings),
+        cwd=cwd,
+        pins=header.options.pins,
+    )
     files = finish.requested_files(flags.reports, flags.record)
     inputs = parse_assignments(recipe, flags.inputs)
     os.chdir(cwd)  # only now, since the paths in the flags start from where the user is

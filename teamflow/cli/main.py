@@ -25,6 +25,8 @@ _MODULES = {
     "test": "recipes",
     "eval": "eval",
     "init": "recipes",
+    "show": "sharing",
+    "update": "sharing",
     "schema": "recipes",
     "graph": "graph",
     "doctor": "doctor",

@@ -5,7 +5,7 @@ Those functions import what they need when they are called, so that `--help` sta
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -83,11 +83,32 @@ def _either_run(context: click.Context, _: click.Parameter, run: str | None) -> 
     return run or from_flag
 
 
-def load_recipe(path: Path) -> Recipe:
-    from teamflow.catalog import catalog
-    from teamflow.recipe.read.loader import load
+def _parse_settings(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    settings: dict[str, str] = {}
+    for assignment in given:
+        path, equals, value = assignment.partition("=")
+        if not equals:
+            raise click.BadParameter("Write PATH=VALUE, as in teammates.reader.model=large.")
+        settings.pop(path, None)  # The last is applied last.
+        settings[path] = value
+    return settings
 
-    return load(path, catalog())
+
+set_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="PATH=VALUE",
+    callback=_parse_settings,
+    help="Change one value of the recipe, as in teammates.reader.model=large.",
+)
+
+
+def load_recipe(name: str | Path, settings: Mapping[str, str] | None = None) -> Recipe:
+    """Keep an address as text: a `Path` would drop one of the slashes in its URL."""
+    from teamflow import loading
+
+    return loading.load_recipe(name, settings=settings or {})
 
 
 def open_run(store: str | None, run: str | None) -> StoredRun:

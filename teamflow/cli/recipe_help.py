@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from teamflow.cli.options import load_recipe
 from teamflow.errors import TeamflowError
+from teamflow.paths import without_credentials
 from teamflow.text import one_line, printable
 
 if TYPE_CHECKING:
@@ -27,11 +27,12 @@ class RecipeCommand(click.Command):
         return super().parse_args(ctx, args)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        name = self._recipe_named(ctx)
-        if name is None:
+        given = self._recipe_named(ctx)
+        if given is None:
             return
+        name = without_credentials(given)
         try:
-            recipe = load_recipe(Path(name))
+            recipe = load_recipe(given)
         except TeamflowError as error:
             with formatter.section(printable(f"Can't list the inputs of {name}")):
                 formatter.write_text(printable(str(error)))

@@ -1,6 +1,6 @@
 """Carries out `teamflow validate`, for recipes, their tests and folders of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from teamflow.cli.options import load_recipe
 from teamflow.cli.terminal.output import echo, note
 from teamflow.errors import TeamflowError
+from teamflow.paths import is_address, without_credentials
 from teamflow.recipe import finding
 from teamflow.recipe.problems import Problem, RecipeError
 from teamflow.text import pluralise
@@ -39,10 +40,11 @@ def _is_ours(path: Path) -> bool:
     return finding.looks_like_a_test(path) or finding.looks_like_a_recipe(path)
 
 
-def validate(name: str, *, quietly: bool) -> dict[str, Any]:
+def validate(given: str, settings: Mapping[str, str], *, quietly: bool) -> dict[str, Any]:
     """Print what is wrong with one file, and return its part of what `--json` prints."""
+    name = without_credentials(given)
     try:
-        summary, warnings = _check(name)
+        summary, warnings = _check(given, settings)
     except RecipeError as error:
         note(str(error))
         problems = [asdict(problem) | {"file": str(problem.file)} for problem in error.problems]
@@ -54,12 +56,14 @@ def validate(name: str, *, quietly: bool) -> dict[str, Any]:
     return {"recipe": name, "valid": True, "problems": [], "warnings": warnings}
 
 
-def _check(name: str) -> tuple[str, Sequence[str]]:
+def _check(name: str, settings: Mapping[str, str]) -> tuple[str, Sequence[str]]:
     """A few words on the file, and its warnings."""
     path = Path(name)
-    if finding.looks_like_a_test(path):
+    if not is_address(name) and finding.looks_like_a_test(path):
+        if settings:
+            raise TeamflowError(f"--set changes a recipe, and {name} is a test.")
         return _check_test(path), []
-    recipe = load_recipe(path)
+    recipe = load_recipe(name, settings)
     return pluralise(len(recipe.tasks), "task"), recipe.warnings
 
 

@@ -51,11 +51,16 @@ class Contender:
     def recipe_for(self, case: Case) -> Recipe:
         """Its recipe, with the lenders' backends as their own inputs render them."""
         backends = dict(self.recipe.backends)
+        user_backends = set(self.recipe.user_backends)
         for lender in self.lenders:
             names = lender.template_names(case)
             for name, keys in lender.recipe.backends.items():
-                backends.setdefault(name, Template.literal(keys.render(names)))
-        return replace(self.recipe, backends=backends)
+                if name not in lender.recipe.user_backends:
+                    backends.setdefault(name, Template.literal(keys.render(names)))
+                elif name not in backends:  # It needs no input, and is rendered only if it is used.
+                    backends[name] = keys
+                    user_backends.add(name)
+        return replace(self.recipe, backends=backends, user_backends=frozenset(user_backends))
 
     def inputs_for(self, case: Case) -> dict[str, Any]:
         return {**self.inputs, "base": case.base, "head": case.head}
@@ -87,7 +92,7 @@ def find_recipe(name: str) -> Path:
     path = expand_home(name)
     if path.is_file() or path.suffix or "/" in name:
         return path
-    recipes = {file.stem: file for file in shipped.WORKFLOWS.glob("*.yaml") if "." not in file.stem}
+    recipes = shipped.recipes()
     if name not in recipes:
         hint = suggest(name, recipes)
         raise TeamflowError(f"'{name}' is neither a file nor a shipped recipe. {hint}")

@@ -4,7 +4,7 @@ Their keys may be templates over inputs and variables, so this can't be done at 
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any
 
@@ -27,16 +27,43 @@ _LIST_KEYS = ("command", "args", "among")
 Backends = Mapping[str, BackendConfig]
 
 
+@dataclass(frozen=True)
+class UserBackend(BackendConfig):
+    """A backend that the user supplies, in their configuration or with `--set`.
+
+    Every recipe has it, so one that can't be rendered stops only a run that uses it.
+    """
+
+    problem: str | None = None
+
+
 def bind_backends(
     recipe: Recipe, context: Mapping[str, Any], replacing: Backends = MappingProxyType({})
 ) -> dict[str, BackendConfig]:
     """Render the declared backends. Those in `replacing` are added, and win where names clash."""
-    backends = {}
+    # What a child declares outranks what its caller only has from the user.
+    callers = {name: each for name, each in replacing.items() if not isinstance(each, UserBackend)}
+    backends: dict[str, BackendConfig] = {}
     for name, template in recipe.backends.items():
-        if name not in replacing:
-            keys = _render(f"Backend '{name}'", template, context)
-            backends[name] = backend_from(name, keys)
-    return {**backends, **replacing}
+        if name in callers:
+            continue
+        if name in recipe.user_backends:
+            backends[name] = _bind_user_backend(name, template, context)
+        else:
+            backends[name] = backend_from(name, _render(f"Backend '{name}'", template, context))
+    return {**backends, **callers}
+
+
+def _bind_user_backend(name: str, template: Template, context: Mapping[str, Any]) -> UserBackend:
+    try:
+        keys = _render(f"Backend '{name}'", template, context)
+    except TeamflowError as error:
+        return UserBackend(name, template.source["type"].source, problem=str(error))
+    return UserBackend(**vars(backend_from(name, keys)))
+
+
+def _why_unusable(backend: BackendConfig) -> str | None:
+    return backend.problem if isinstance(backend, UserBackend) else None
 
 
 def bind_teammates(
@@ -55,7 +82,8 @@ def bind_teammates(
         find_backend(override, known)  # An unknown one is reported once, not for each teammate.
     errors = []
     for config in backends.values():
-        errors += _backend_errors(config, known, catalog)
+        if not _why_unusable(config):
+            errors += _backend_errors(config, known, catalog)
     teammates = {}
     for name, template in recipe.teammates.items():
         try:
@@ -91,12 +119,21 @@ def _bind_teammate(
 
 def find_backend(name: str, known: Backends) -> BackendConfig:
     if name in known:
+        _require_usable(known[name], known)
         return known[name]
     if name in ("acp", "command", "openai"):
         hint = f"Declare one of `type: {name}` under 'backends', and use its name."
     else:
         hint = suggest(name, known)
     raise TeamflowError(f"Unknown backend '{name}'. {hint}")
+
+
+def _require_usable(backend: BackendConfig, known: Backends) -> None:
+    """`auto` is refused with any of its choices, which would else run without its settings."""
+    choices = backend.options.get("among", UNDECLARED) if backend.type == "auto" else ()
+    for each in (backend, *(known[name] for name in choices if name in known)):
+        if problem := _why_unusable(each):
+            raise TeamflowError(problem)
 
 
 def unmet(teammate: Teammate, catalog: Catalog) -> list[tuple[str, str]]:

@@ -204,5 +204,11 @@ class Recipe:
     notify: str | tuple[str, ...] | None = None  # a script, or a program and its arguments
     warnings: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()  # all that it was read from: its own, prompts, schemas, children
+    user_backends: frozenset[str] = frozenset()  # those of `backends` that it doesn't declare
+    # Only the outermost recipe has these four, and they cover its children.
+    address: str | None = None  # if it was named as git+URL@REF#PATH
+    pins: Mapping[str, str] = field(default_factory=dict)  # the commit of each git+URL@REF
+    settings: Mapping[str, str] = field(default_factory=dict)  # `--set`, by path
+    texts: Mapping[Path, bytes] = field(default_factory=dict, repr=False)  # of its unshared files
     # What is known of its output before a run, as a JSON Schema that may hold cycles.
     output_type: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)

@@ -151,12 +151,16 @@ class _Execution:
             earlier, self.masker, options.redo, self.header.options.given_up
         )
         self._check_has_work(spec)
+        if options.cluster:
+            from teamflow.runner.recipe_dir import check_suits_a_cluster
+
+            check_suits_a_cluster(self.recipe, structure.chosen(self.recipe.tasks, options.only))
         await self._check_commands(names)
         if not options.mocks:
             tasks = structure.chosen(self.recipe.tasks, options.only)
             await preflight(spec, router, tasks, options.stay, options.cluster)
         self._describe_in_header(inputs)
-        self._store_options(list(given), given_up)
+        self._store_options(list(given), given_up, names)
         return Scheduler(spec)
 
     async def run(self, scheduler: Scheduler) -> ExecutionEnd:
@@ -262,7 +266,9 @@ class _Execution:
         header.folder = str(self.folder.path)
         header.tasks = structure.sibling_needs(self.recipe.tasks)
 
-    def _store_options(self, given: list[str], given_up: list[str]) -> None:
+    def _store_options(
+        self, given: list[str], given_up: list[str], names: Mapping[str, Any]
+    ) -> None:
         """Put in the header what a resume is to use again."""
         self.header.options = StoredOptions(
             given=given,
@@ -270,6 +276,9 @@ class _Execution:
             strict=self.options.strict,
             mock=self._mock_to_remember(),
             given_up=given_up,
+            address=self.recipe.address,
+            pins=dict(self.recipe.pins),
+            settings=resume_secrets.sealed_settings(self.recipe, names, self.masker),
         )
 
     def _mock_to_remember(self) -> str | None:

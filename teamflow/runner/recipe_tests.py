@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from teamflow import shipped
-from teamflow.catalog import catalog
 from teamflow.errors import TeamflowError, suggest
+from teamflow.loading import load_recipe
+from teamflow.paths import is_address
 from teamflow.recipe.finding import is_test, yaml_files_in
 from teamflow.recipe.inputs import bind_inputs
 from teamflow.recipe.model import Recipe
-from teamflow.recipe.read.loader import load
 from teamflow.recipe.templates.template import Expression
 from teamflow.recipe.values import listed
 from teamflow.recipe.yaml.documents import read_document
@@ -77,8 +77,8 @@ async def run_test(path: Path) -> TestResult:
 
 def _read_test(path: Path) -> tuple[Recipe, dict[str, Any]]:
     """A test's recipe, and the test. It is read twice, since its schema names that one's inputs."""
-    recipe_path = read_document(path, _test_schema())["recipe"]
-    recipe = load(path.parent / recipe_path, catalog())
+    name = read_document(path, _test_schema())["recipe"]
+    recipe = load_recipe(name if is_address(name) else path.parent / name, cwd=path.parent)
     return recipe, read_document(path, _test_schema(recipe.inputs))
 
 

@@ -3,10 +3,12 @@
 The store holds a marker in place of each secret, which names the variable that it came from.
 """
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from teamflow.errors import TeamflowError
+from teamflow.paths import without_credentials
 from teamflow.recipe.model import ChildRecipe, Group, Recipe, TaskSpec
 from teamflow.recipe.templates.template import Template
 from teamflow.results import TaskResult
@@ -14,6 +16,7 @@ from teamflow.store.masking import Masker, MissingSecret
 from teamflow.store.runs.earlier_results import Loss, StoredResults
 from teamflow.store.runs.header import RunHeader
 from teamflow.store.runs.layout import RunFolder
+from teamflow.store.secret_markers import Record
 from teamflow.task_ids import is_within
 
 Names = Mapping[str, Any]  # what a template can see
@@ -43,6 +46,35 @@ def _unsealed_input(header: RunHeader, name: str, masker: Masker) -> Any:
         raise TeamflowError(
             f"The input '{name}' held a secret, so it wasn't stored. Give it again with -i."
         ) from None
+
+
+def sealed_settings(recipe: Recipe, names: Names, masker: Masker) -> dict[str, Record]:
+    """The values of `--set`, as the store may hold them."""
+    if not recipe.settings:
+        return {}
+    for variables in variables_of_recipe(recipe, names):
+        masker.learn(variables)
+    sealed = {}
+    for path, value in recipe.settings.items():
+        masker.learn({path.rpartition(".")[2]: value})
+        sealed[path] = masker.seal({"value": without_credentials(value)}, ["value"])
+    return sealed
+
+
+def settings_to_resume_with(header: RunHeader, given_now: Mapping[str, str]) -> dict[str, str]:
+    """The values of `--set` that the run was given before, and then those that it is given now."""
+    masker = Masker(os.environ)
+    settings = {}
+    for path, record in header.options.settings.items():
+        if path in given_now:
+            continue
+        try:
+            settings[path] = masker.unseal(record)["value"]
+        except MissingSecret:
+            raise TeamflowError(
+                f"--set {path} held a secret, so it wasn't stored. Give it again."
+            ) from None
+    return settings | dict(given_now)
 
 
 def read_results(folder: RunFolder, recipe: Recipe, names: Names, masker: Masker) -> StoredResults:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -12,9 +12,6 @@ from teamflow.cli.commands.run import run_options
 from teamflow.cli.exit_codes import ExitCode
 from teamflow.cli.options import load_recipe
 from teamflow.cli.terminal.output import note
-
-if TYPE_CHECKING:
-    from teamflow.recipe.model import Recipe
 
 _RECIPE = "fix.yaml"
 
@@ -39,13 +36,12 @@ def fix_command(names: tuple[str, ...], run: str | None, **flags: Any) -> int:
     if not findings:
         note("The review has no open findings.")
         return ExitCode.PASSED
-    return execute.start(_find_recipe(), execute.Flags(**flags), {"findings": findings})
+    recipe = load_recipe(_find_recipe(), flags["settings"])
+    return execute.start(recipe, execute.Flags(**flags), {"findings": findings})
 
 
-def _find_recipe() -> Recipe:
+def _find_recipe() -> Path:
     """The user's copy, unless a recipe for some other job happens to have that name."""
-    if Path(_RECIPE).exists():
-        recipe = load_recipe(Path(_RECIPE))
-        if "findings" in recipe.inputs:
-            return recipe
-    return load_recipe(shipped.WORKFLOWS / _RECIPE)
+    if Path(_RECIPE).exists() and "findings" in load_recipe(_RECIPE).inputs:
+        return Path(_RECIPE)
+    return shipped.WORKFLOWS / _RECIPE

@@ -49,7 +49,7 @@ def _drawing_of(source: str | None, store: str | None) -> Drawing:
     if source and _is_recipe(source):
         from teamflow.cli.recipe_graph import nodes_of_recipe
 
-        recipe = load_recipe(Path(source))
+        recipe = load_recipe(source)
         return Drawing(recipe.name, nodes_of_recipe(recipe))
     run = open_run(store, source)
     return Drawing(run.header.name, nodes_of_run(run), critical_path_of(run))

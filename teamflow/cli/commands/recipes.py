@@ -1,26 +1,30 @@
 """Commands about recipes: `validate`, `test`, `init` and `schema`."""
 
+import json
 from pathlib import Path
 
 import click
 
 from teamflow import shipped
 from teamflow.cli.exit_codes import ExitCode
-from teamflow.cli.options import json_option, load_recipe
+from teamflow.cli.options import json_option, load_recipe, set_option
 from teamflow.cli.terminal.output import echo, echo_data, echo_json, write_file
 from teamflow.errors import TeamflowError, suggest
+from teamflow.paths import is_address, without_credentials
 
 _SCHEMA_FILE = "teamflow.schema.json"
+_FOR_EDITORS = f"# yaml-language-server: $schema={_SCHEMA_FILE}\n"
 
 
 @click.command("validate")
 @click.argument("recipes", nargs=-1, required=True, type=click.Path())
+@set_option
 @json_option
-def validate_command(recipes: tuple[str, ...], as_json: bool) -> ExitCode:
+def validate_command(recipes: tuple[str, ...], settings: dict[str, str], as_json: bool) -> ExitCode:
     """Check recipes, their tests or whole folders, and start nothing."""
     from teamflow.cli.validating import files_to_check, validate
 
-    reports = [validate(name, quietly=as_json) for name in files_to_check(recipes)]
+    reports = [validate(name, settings, quietly=as_json) for name in files_to_check(recipes)]
     if as_json:
         echo_json(reports)
     if all(report["valid"] for report in reports):
@@ -72,18 +76,42 @@ def init_command(template: str) -> None:
     """Copy a shipped recipe and its tests here.
 
     TEMPLATE is review (the default), fix, implement, best-of, lead or quickstart.
+    Given git+URL@REF#PATH, it writes a recipe that extends that one.
     """
+    names = _extend_shared(template) if is_address(template) else _copy_shipped(template)
+    write_file(Path(_SCHEMA_FILE), _schema_text())
+    echo(f"Wrote {', '.join(names)} and, for editors, {_SCHEMA_FILE}.")
+    echo(f"Next: {_command_to_run(Path(names[0]))}")
+
+
+def _copy_shipped(template: str) -> list[str]:
     recipe = _find_shipped_recipe(template.removesuffix(".yaml"))
     tests = sorted(shipped.WORKFLOWS.glob(f"{recipe.stem}.*test.yaml"))
     names = [source.name for source in (recipe, *tests)]
-    if taken := [name for name in names if Path(name).exists()]:
-        raise TeamflowError(f"{', '.join(taken)} is here already, and was left as it is.")
-    _copy_here(recipe, first_line=f"# yaml-language-server: $schema={_SCHEMA_FILE}\n")
+    _refuse_if_taken(names)
+    _copy_here(recipe, first_line=_FOR_EDITORS)
     for test in tests:
         _copy_here(test)
-    write_file(Path(_SCHEMA_FILE), _schema_text())
-    echo(f"Wrote {', '.join(names)} and, for editors, {_SCHEMA_FILE}.")
-    echo(f"Next: {_command_to_run(recipe)}")
+    return names
+
+
+def _extend_shared(address: str) -> list[str]:
+    """A copy would leave behind the files beside it, and never get an update."""
+    from teamflow.sharing.address import parse_address
+
+    _, path = parse_address(address)
+    name = Path(path).name
+    _refuse_if_taken([name])
+    load_recipe(address)
+    quoted = json.dumps(without_credentials(address), ensure_ascii=False)
+    hint = "# Your changes go below. Mappings merge, other values replace, and null removes.\n"
+    write_file(Path(name), f"{_FOR_EDITORS}extends: {quoted}\n{hint}")
+    return [name]
+
+
+def _refuse_if_taken(names: list[str]) -> None:
+    if taken := [name for name in names if Path(name).exists()]:
+        raise TeamflowError(f"{', '.join(taken)} is here already, and was left as it is.")
 
 
 def _command_to_run(recipe: Path) -> str:
@@ -97,8 +125,7 @@ def _command_to_run(recipe: Path) -> str:
 
 
 def _find_shipped_recipe(name: str) -> Path:
-    paths = shipped.WORKFLOWS.glob("*.yaml")
-    recipes = {path.stem: path for path in paths if "." not in path.stem}  # not `NAME.test.yaml`
+    recipes = shipped.recipes()
     if name not in recipes:
         raise TeamflowError(f"No recipe named '{name}' is shipped. {suggest(name, recipes)}")
     return recipes[name]
@@ -119,4 +146,6 @@ def schema_command(as_json: bool) -> None:
 
 
 def _schema_text() -> str:
-    return (shipped.SCHEMAS / "recipe.schema.json").read_text(encoding="utf-8")
+    from teamflow.recipe.merge.editor_schema import editor_schema
+
+    return json.dumps(editor_schema(), indent=2) + "\n"

@@ -40,7 +40,7 @@ def review_command(staged: bool, base: str | None, pr: int | None, **flags: Any)
     if staged and pr:
         raise click.UsageError("--staged and --pr name two different changes. Give one of them.")
     path = Path(_RECIPE) if Path(_RECIPE).exists() else shipped.WORKFLOWS / _RECIPE
-    recipe = load_recipe(path)
+    recipe = load_recipe(path, flags["settings"])
     if base:
         _check_can_set(recipe, "--base", ["base"], flags["inputs"])
     if staged or pr:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
 
-from teamflow.cli.options import FilePath, json_option, run_argument, store_option
+from teamflow.cli.options import FilePath, json_option, run_argument, set_option, store_option
 from teamflow.cli.recipe_help import RecipeCommand
 
 _FILE = FilePath(resolve=True)
@@ -21,6 +20,7 @@ _RUN_OPTIONS = [
         metavar="NAME=VALUE",
         help="Set an input. NAME=@FILE reads a file, and @@ stands for a leading @.",
     ),
+    set_option,
     click.option("--parallel", type=click.IntRange(1), metavar="N", help="Most tasks at once."),
     click.option("--fail-fast", is_flag=True, help="Stop everything at the first failure."),
     click.option("--strict", is_flag=True, help="Exit 3 if the run has any gap."),
@@ -74,11 +74,13 @@ dry_run_option = click.option(
 
 
 @click.command("run", cls=RecipeCommand)
-@click.argument("recipe", type=click.Path(path_type=Path))
+@click.argument("recipe", type=click.Path())
 @dry_run_option
 @run_options
-def run_command(recipe: Path, **flags: Any) -> int:
-    """Run a recipe. With RECIPE before it, --help lists its inputs too.
+def run_command(recipe: str, **flags: Any) -> int:
+    """Run a recipe: a file, or git+URL@REF#PATH.
+
+    With RECIPE before it, --help lists its inputs too.
 
     \b
     Exit codes: 0 passed; 1 a verdict said no; 2 bad recipe or usage;

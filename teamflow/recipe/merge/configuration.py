@@ -31,8 +31,9 @@ class Configuration:
         document.raise_problems()
         entries = entries_of(document.lent_root())
         self._entries = {key: entries[key] for key in KEYS if key in entries}
-        if self._entries:
-            load(path, catalog)  # By itself, so that a slip is found whichever recipe is run.
+        self.document = document
+        # It is read by itself too, so that a slip is found whichever recipe is run.
+        self.as_recipe = load(path, catalog) if self._entries else None
 
     def lay_under(self, document: Document) -> None:
         """Add what the recipe doesn't say. A backend that it declares takes nothing from here."""

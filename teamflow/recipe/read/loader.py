@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -72,6 +73,7 @@ class _Loader:
             from teamflow.recipe.merge.extends import extend  # Most recipes start without it.
 
             extend(document, self._files)
+        own_backends = document.keys(("backends",))
         for adapt in self._adapters:
             adapt(document)
         context = ReadContext(document, self._catalog, self._files)
@@ -79,9 +81,10 @@ class _Loader:
         self._open.append(real_path)
         self._levels[real_path] = 1
         try:
-            return _read_recipe(context, partial(self._load_child, context))
+            recipe = _read_recipe(context, partial(self._load_child, context))
         finally:
             self._open.pop()
+        return replace(recipe, user_backends=frozenset(recipe.backends).difference(own_backends))
 
     def _load_child(self, caller: ReadContext, name: str, where: KeyPath) -> Recipe | None:
         """Load the recipe that `caller` names at `where`, or give `caller` its problems."""

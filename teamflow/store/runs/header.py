@@ -31,11 +31,15 @@ class StoredOptions:
     mock: str | None = None  # the mock file's path
     # The markers of lost secrets whose tasks the user has chosen to redo.
     given_up: list[str] = field(default_factory=list)
+    address: str | None = None  # of the recipe, if it was run as git+URL@REF#PATH
+    pins: dict[str, str] = field(default_factory=dict)  # the commit of each git+URL@REF
+    settings: dict[str, Record] = field(default_factory=dict)  # each `--set`, as a sealed record
 
     def to_record(self) -> Record:
         record = asdict(self)
-        if not self.given_up:
-            del record["given_up"]
+        for name in ("given_up", "address", "pins", "settings"):
+            if not record[name]:
+                del record[name]
         return record
 
 
