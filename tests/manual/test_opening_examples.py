@@ -20,6 +20,7 @@ WITHOUT_AGENTS = {
     "cluster.md": "3 README.md",
     "commands.md": "Hello, Ada",
     "failures.md": "fast",
+    "notify.md": '"event": "ended"',
     "order.md": "soak",
     "reports.md": "passed",
     "resume.md": "Counted: 3 README.md",
@@ -94,6 +95,11 @@ def test_an_example_with_agents_runs(page, follow, model):
     assert model.requests
 
 
+def test_a_dry_run_ends_as_its_page_says_and_calls_no_model(follow, model):
+    assert follow("dry-run.md").endswith(blocks("dry-run.md", "text")[0])
+    assert model.requests == []
+
+
 def test_the_first_recipe_runs_without_a_model(follow, repo):
     follow("getting-started.md", block=2)
     assert repo.read("NOTES.md") == "Faster and safer."
@@ -115,4 +121,4 @@ def test_the_reviewed_loop_passes_on_failures_and_comments_until_the_reviewer_ap
 def test_no_page_with_such_an_example_is_left_out():
     pages = {page.name for page in DOCS.glob("*.md") if files_in(page) and blocks(page, "sh")}
     run_elsewhere = {"evaluation.md"}  # by tests/evaluation/test_real_agents.py
-    assert pages == {*WITHOUT_AGENTS, *WITH_AGENTS, *run_elsewhere}
+    assert pages == {"dry-run.md", *WITHOUT_AGENTS, *WITH_AGENTS, *run_elsewhere}
