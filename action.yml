@@ -4,7 +4,7 @@ branding: {icon: users, color: blue}
 
 inputs:
   recipe:
-    description: The recipe's path, from `working-directory`. Default, the review that ships with teamflow.
+    description: The recipe's path from `working-directory`, or git+URL@REF#PATH. Default, the review that ships with teamflow.
     default: ""
   inputs:
     description: The recipe's inputs, a line of NAME=VALUE for each.
