@@ -34,7 +34,7 @@ def test_real_readers_and_writers_pass_notes_on(model, vendor, tmp_path, monkeyp
         name, notes = re.search(r"(\w+)\|(.*?)\|", request.prompt).groups()
         steps = [
             Read(f"{notes}/seed.md"),
-            Write(f"{notes}/by/{name}.md", name),
+            Write(f"{notes}/by-{name}.md", name),
             Write(f"{notes}/../{name}.md", name),
             Write(f"{name}.md", name),
         ]
@@ -52,7 +52,10 @@ def test_real_readers_and_writers_pass_notes_on(model, vendor, tmp_path, monkeyp
         """
     ran = run(recipe.replace("VENDOR", vendor))
     assert ran.output == {"plan": "read it", "build": "read it"}
-    assert sorted(path.name for path in ran.folder.notes.glob("by/*")) == ["build.md", "plan.md"]
+    assert sorted(path.read_text().strip() for path in ran.folder.notes.glob("by-*")) == [
+        "build",
+        "plan",
+    ]
     assert not list(ran.folder.path.glob("*.md")) and not (repo / "plan.md").exists()
     assert ran["build"].patch.count("diff --git") == 1
     assert "reader was refused 2 edits" in ran.outcome.gaps[0]
