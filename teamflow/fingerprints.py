@@ -32,7 +32,7 @@ _SERVER_FIELDS = ("command", "args", "env", "url", "headers", "tools")
 
 
 def digest(*parts: Any) -> str:
-    """Hash any values that JSON can hold, and frozen sets and plain objects too."""
+    """Hash any values that JSON can hold, and frozen sets, bytes and plain objects too."""
     text = json.dumps(parts, default=_as_json)
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
@@ -40,6 +40,8 @@ def digest(*parts: Any) -> str:
 def _as_json(value: Any) -> Any:
     if isinstance(value, frozenset):
         return sorted(value)
+    if isinstance(value, bytes):
+        return hashlib.sha256(value).hexdigest()
     return vars(value)
 
 

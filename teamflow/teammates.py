@@ -10,13 +10,17 @@ LEAD = "team-lead"  # the runner's own name in the store
 USER = "user"  # the person's inbox
 # With this header, an agent asks the server of team tools for other names for the ones listed.
 TAKEN_NAMES_HEADER = "Teamflow-Taken-Names"
+# The keys of a teammate that a backend may lack. `web` stands for `can: [web]`.
+OPTIONS = frozenset(
+    {"model", "effort", "max_turns", "allow", "mcp", "can", "project_config", "skills", "web"}
+)
 
 
 @dataclass(frozen=True)
 class Capabilities:
     """What a type of backend can honour. Anything else is refused before a run starts."""
 
-    # Of a teammate's keys: model, effort, max_turns, allow, mcp, can, project_config.
+    # Those of `OPTIONS` that it supports.
     options: frozenset[str] = frozenset()
     access: frozenset[Access] = frozenset({"read"})
     # Its keys under `backends:` beside type, model, env and parallel, each with a JSON Schema.
@@ -56,6 +60,16 @@ class McpServer:
 
 
 @dataclass(frozen=True)
+class Skill:
+    """A folder in the Agent Skills format, as it was when the recipe was read."""
+
+    name: str
+    description: str
+    files: Mapping[str, bytes] = field(repr=False)  # by their paths in the folder
+    programs: frozenset[str]  # the paths of those that can be run
+
+
+@dataclass(frozen=True)
 class Teammate:
     """A named role, with the backends that may play it and what it is allowed to do.
 
@@ -73,8 +87,10 @@ class Teammate:
     access: Access = "read"
     allow: tuple[str, ...] = ()
     mcp: Mapping[str, McpServer] = field(default_factory=dict)
-    can: frozenset[str] = frozenset()
+    can: frozenset[str] = frozenset()  # its team tools
     project_config: bool = False
+    skills: tuple[Skill, ...] = ()
+    web: bool = False  # written as `can: [web]`, although it is no team tool
 
     @property
     def local_name(self) -> str:
@@ -103,8 +119,11 @@ class Teammate:
             "mcp": self.mcp,
             "can": self.can,
             "project_config": self.project_config,
+            "skills": self.skills,
         }
         unmet = [key for key, value in asked.items() if value and key not in capabilities.options]
+        if self.web and "web" not in capabilities.options:
+            unmet.append("can: [web]")
         if self.access not in capabilities.access:
             unmet.append(f"access: {self.access}")
         return unmet

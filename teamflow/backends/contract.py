@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
 
 from teamflow.results import Usage
-from teamflow.teammates import Access, BackendConfig, Capabilities, McpServer
+from teamflow.teammates import Access, BackendConfig, Capabilities, McpServer, Skill
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Brief:
     history: tuple[Exchange, ...] = ()  # the earlier turns, for one that doesn't
     unset: tuple[str, ...] = ()  # variables of this process that the agent must not inherit
     notes: Path | None = None  # a folder that it may read and write, whatever its `access`
+    skills: tuple[Skill, ...] = ()
+    web: bool = False  # it may search the web and fetch pages
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, cast
 
 from teamflow.backends.contract import Backend
 from teamflow.errors import TeamflowError, suggest
-from teamflow.teammates import BackendConfig, Capabilities
+from teamflow.teammates import OPTIONS, BackendConfig, Capabilities
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -26,7 +26,7 @@ _BUILT_IN = {
 
 # Anything may be asked of `auto`: it is the choice among backends that must honour it.
 _AUTO = Capabilities(
-    options=frozenset({"model", "effort", "max_turns", "allow", "mcp", "can", "project_config"}),
+    options=OPTIONS,
     access=frozenset({"read", "write", "full"}),
     keys={
         "among": {

@@ -203,10 +203,12 @@ def teammate_from(
         max_turns = int(max_turns)
     rules = _text_list(keys.get("allow"))
     servers = keys.get("mcp") or {}
+    role_parts = (keys.get("from"), _optional_text(keys.get("prompt")))
+    can = frozenset(listed(keys.get("can")))
     return Teammate(
         name,
         backends,
-        role=_optional_text(keys.get("prompt")) or "",
+        role="\n\n".join(part for part in role_parts if part),
         model=_optional_text(keys.get("model")),
         effort=_optional_text(keys.get("effort")),
         max_turns=max_turns,
@@ -215,8 +217,10 @@ def teammate_from(
         access=keys.get("access", "read"),
         allow=tuple(rule for rule in rules if rule.strip()),
         mcp={server: _server_from(servers[server]) for server in servers},
-        can=frozenset(listed(keys.get("can"))),
+        can=can - {"web"},
         project_config=keys.get("project_config", False),
+        skills=keys.get("skills", ()),
+        web="web" in can,
     )
 
 

@@ -71,6 +71,8 @@ def brief_for(
         mcp=servers,
         project_config=teammate.project_config,
         unset=unset,
+        skills=teammate.skills,
+        web=teammate.web,
     )
 
 

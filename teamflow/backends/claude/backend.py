@@ -14,8 +14,9 @@ from teamflow.backends.claude.session import ClaudeSession
 from teamflow.backends.claude.variables import KEY_VARIABLES
 from teamflow.backends.common import agent_process
 from teamflow.backends.common.json_fields import get, parse_object
+from teamflow.backends.common.skills import with_skills
 from teamflow.backends.contract import Activity, Brief, Emit, Readiness, Session
-from teamflow.teammates import BackendConfig, Capabilities
+from teamflow.teammates import OPTIONS, BackendConfig, Capabilities
 
 _SIGN_IN = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
 _STATUS_SECONDS = 20.0
@@ -25,9 +26,7 @@ class ClaudeBackend:
     """The `claude` backend."""
 
     capabilities: ClassVar = Capabilities(
-        options=frozenset(
-            {"model", "effort", "max_turns", "allow", "mcp", "can", "project_config"}
-        ),
+        options=OPTIONS,
         access=frozenset({"read", "write", "full"}),
         keys=agent_process.PROGRAM_KEYS,
         file_tools=True,
@@ -52,7 +51,7 @@ class ClaudeBackend:
 
     @asynccontextmanager
     async def open(self, brief: Brief, emit: Emit) -> AsyncIterator[Session]:
-        with prepare_launch(self._config, brief) as launch:
+        with prepare_launch(self._config, with_skills(brief)) as launch:
             for warning in launch.warnings:
                 emit(Activity("notice", warning))
             events = ClaudeEvents(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from teamflow.backends.claude.settings import check_managed, permission_rules, project_settings
 from teamflow.backends.common.json_fields import Json
+from teamflow.backends.common.skills import skills_folder
 from teamflow.backends.contract import Brief
 
 _READING_TOOLS = ("Read", "Grep", "Glob")
@@ -16,15 +17,16 @@ _TOOLS_FOR_PEOPLE = "AskUserQuestion,EnterPlanMode,ExitPlanMode"
 
 def permission_flags(brief: Brief, servers: Iterable[str], settings: Json) -> list[str]:
     """The flags for a teammate that has these MCP servers, and is started with these settings."""
-    notes = ["--add-dir", str(brief.notes)] if brief.notes else []
+    folders = _folder_flags(brief)
     if brief.access == "full":
         # The session grants each request. `bypassPermissions` does the same, but not for root,
         # which is who runs most CI containers.
         flags = ["--permission-mode", "acceptEdits", "--permission-prompt-tool", "stdio"]
-        return [*notes, *flags, "--disallowedTools", _TOOLS_FOR_PEOPLE]
+        return [*folders, *flags, "--disallowedTools", _TOOLS_FOR_PEOPLE]
     mode = "acceptEdits" if brief.access == "write" else "dontAsk"
-    flags = [*notes, "--permission-mode", mode, "--tools", ",".join(_tools(brief))]
+    flags = [*folders, "--permission-mode", mode, "--tools", ",".join(_tools(brief))]
     grants = [f"mcp__{name}" for name in servers]
+    grants += _web_tools(brief)
     grants += [_command_rule(prefix) for prefix in brief.allow]
     if brief.notes:
         grants.append(_edit_rule(brief.notes))
@@ -41,9 +43,10 @@ def check_permissions(brief: Brief, recipe_env: Mapping[str, str], settings: Jso
     It raises an `AgentError` if the machine's managed settings would overrule the recipe outright.
     """
     tools = _tools(brief)
+    unlimited = [*_READING_TOOLS, *_web_tools(brief)]
     limited_tools = []
     if brief.access != "full":
-        limited_tools = [tool for tool in tools if tool not in _READING_TOOLS]
+        limited_tools = [tool for tool in tools if tool not in unlimited]
     warnings = check_managed(recipe_env, limited_tools)
     needed = tools + [f"mcp__{name}" for name in brief.mcp]
     denied = [rule for rule in permission_rules([settings], "deny") if rule in needed]
@@ -55,13 +58,27 @@ def check_permissions(brief: Brief, recipe_env: Mapping[str, str], settings: Jso
 def _tools(brief: Brief) -> list[str]:
     """The built-in tools that `access` and `allow` give. Full access has others besides."""
     if brief.access != "read":
-        return [*_READING_TOOLS, *_WRITING_TOOLS, "Bash"]
-    tools = [*_READING_TOOLS]
+        return [*_READING_TOOLS, *_WRITING_TOOLS, "Bash", *_web_tools(brief)]
+    tools = [*_READING_TOOLS, *_web_tools(brief)]
     if brief.notes:  # In its mode, each call that no rule allows is refused.
         tools += ["Edit", "Write"]
     if brief.allow:
         tools.append("Bash")
     return tools
+
+
+def _web_tools(brief: Brief) -> list[str]:
+    return ["WebSearch", "WebFetch"] if brief.web else []
+
+
+def _folder_flags(brief: Brief) -> list[str]:
+    """Flags for the folders that it may reach beside its working directory."""
+    flags = []
+    if brief.notes:
+        flags += ["--add-dir", str(brief.notes)]
+    if brief.skills:
+        flags += ["--add-dir", str(skills_folder(brief))]
+    return flags
 
 
 def _edit_rule(folder: Path) -> str:

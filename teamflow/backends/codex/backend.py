@@ -18,10 +18,11 @@ from teamflow.backends.common import agent_process, jsonrpc
 from teamflow.backends.common.folders import are_notes
 from teamflow.backends.common.json_fields import Json, get
 from teamflow.backends.common.jsonrpc import RpcConnection, RpcError
+from teamflow.backends.common.skills import with_skills
 from teamflow.backends.common.versions import AgentProgram
 from teamflow.backends.contract import Activity, Brief, Emit, Readiness, Session, Spent
 from teamflow.errors import AgentError, Fault
-from teamflow.teammates import BackendConfig, Capabilities
+from teamflow.teammates import OPTIONS, BackendConfig, Capabilities
 from teamflow.text import last_lines
 
 PROGRAM = AgentProgram(
@@ -48,9 +49,7 @@ class CodexBackend:
     """The `codex` backend."""
 
     capabilities: ClassVar = Capabilities(
-        options=frozenset(
-            {"model", "effort", "max_turns", "allow", "mcp", "can", "project_config"}
-        ),
+        options=OPTIONS,
         access=frozenset({"read", "write", "full"}),
         keys=agent_process.PROGRAM_KEYS,
         file_tools=True,
@@ -84,6 +83,7 @@ class CodexBackend:
         if not brief.cwd.is_dir():  # Codex would accept it, and then every command would fail.
             raise AgentError(f"Can't start Codex: there is no directory {brief.cwd}.")
         brief.scratch.mkdir(parents=True, exist_ok=True)
+        brief = with_skills(brief)
         events = CodexEvents(emit, brief.max_turns, partial(are_notes, brief))
 
         def emit_and_read_log(event: Activity | Spent) -> None:

@@ -115,6 +115,8 @@ def _brief_settings(brief: Brief) -> Json:
     }
     for name, server in brief.mcp.items():
         settings[f"mcp_servers.{name}"] = _mcp_entry(server)
+    if brief.web:
+        settings["web_search"] = "live"
     if brief.access != "full":
         settings["agents.enabled"] = False
     if brief.access == "write":

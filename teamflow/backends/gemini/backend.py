@@ -10,6 +10,7 @@ from typing import ClassVar
 
 from teamflow.backends.common import agent_process, jsonrpc, private_home
 from teamflow.backends.common.json_fields import get, parse_object
+from teamflow.backends.common.skills import with_skills
 from teamflow.backends.common.versions import AgentProgram
 from teamflow.backends.contract import Activity, Brief, Emit, Readiness, Session
 from teamflow.backends.gemini import home, launch
@@ -23,7 +24,7 @@ from teamflow.backends.gemini.sign_in import (
     describe_sign_in,
 )
 from teamflow.errors import AgentError, Fault
-from teamflow.teammates import BackendConfig, Capabilities
+from teamflow.teammates import OPTIONS, BackendConfig, Capabilities
 
 _PACKAGE = "@google/gemini-cli"
 PROGRAM = AgentProgram(
@@ -38,7 +39,7 @@ class GeminiBackend:
     """The `gemini` backend."""
 
     capabilities: ClassVar = Capabilities(
-        options=frozenset({"model", "max_turns", "allow", "mcp", "can", "project_config"}),
+        options=OPTIONS - {"effort"},
         access=frozenset({"read", "write", "full"}),
         keys=agent_process.PROGRAM_KEYS,
         file_tools=True,
@@ -79,6 +80,7 @@ class GeminiBackend:
     async def open(self, brief: Brief, emit: Emit) -> AsyncIterator[Session]:
         brief = replace(brief, cwd=brief.cwd.resolve(), scratch=brief.scratch.resolve())
         brief.scratch.mkdir(parents=True, exist_ok=True)
+        brief = with_skills(brief)
         if brief.access != "full" and (problem := system_policy_problem()):
             raise AgentError(problem, Fault.MISSING)
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from teamflow.backends.common.skills import skills_folder
 from teamflow.backends.contract import Brief
 from teamflow.backends.gemini.events import GeminiEvents
 from teamflow.backends.gemini.policy import policy_toml
@@ -50,6 +51,8 @@ def flags(brief: Brief, events: GeminiEvents) -> list[str]:
         arguments += ["--allowed-mcp-server-names", ",".join(brief.mcp) or "none"]
     if brief.notes:
         arguments += ["--include-directories", _link_to_notes(brief.scratch, brief.notes)]
+    if brief.skills:
+        arguments += ["--include-directories", str(skills_folder(brief))]
     if events.records:
         arguments += ["--record-responses", str(events.recording)]
     if brief.access == "full":

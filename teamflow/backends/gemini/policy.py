@@ -12,6 +12,7 @@ from teamflow.backends.contract import Brief
 EDITING_TOOLS = ("write_file", "replace")
 _SHELL_TOOL = "run_shell_command"
 _READING_TOOLS = ("read_file", "list_directory", "glob", "grep_search")
+_WEB_TOOLS = ("google_web_search", "web_fetch")
 
 _SYSTEM_POLICIES = Path("/etc/gemini-cli/policies")
 if sys.platform == "darwin":
@@ -37,6 +38,8 @@ def policy_toml(brief: Brief) -> str:
         {"toolName": "*", "decision": "deny", "priority": 900},
         {"toolName": _READING_TOOLS, "decision": "allow", "priority": 910},
     ]
+    if brief.web:
+        rules.append({"toolName": _WEB_TOOLS, "decision": "allow", "priority": 910})
     for tool in (*EDITING_TOOLS, _SHELL_TOOL):
         if tool in withheld_tools(brief):
             continue

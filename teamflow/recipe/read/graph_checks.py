@@ -6,6 +6,7 @@ from teamflow.graph import cycles
 from teamflow.recipe.model import Action, Agent, Approval, ChildRecipe, Group, TaskSpec
 from teamflow.recipe.read.context import TaskPath, key_path_of
 from teamflow.recipe.templates.template import Template, is_template
+from teamflow.recipe.values import listed
 from teamflow.recipe.yaml.documents import Document
 
 MAX_TASKS = 100_000
@@ -91,9 +92,13 @@ def _side_effect_of_agent(agent: Agent, teammates: Teammates) -> str | None:
         access = agent.overrides.get("access") or keys.get("access")
         if access and access.source != "read":
             return f"the teammate '{name}' may write"
-        if "can" in keys and keys["can"].source:
+        if "can" in keys and _has_team_tools(keys["can"]):
             return f"the teammate '{name}' has team tools"
     return None
+
+
+def _has_team_tools(can: Template) -> bool:
+    return any(name != "web" for name in listed(can.render({})))
 
 
 def check_count(document: Document, tasks: Mapping[str, TaskSpec]) -> None:

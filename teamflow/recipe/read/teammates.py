@@ -9,6 +9,7 @@ from typing import Any
 
 from teamflow.errors import TeamflowError, suggest
 from teamflow.recipe import binding
+from teamflow.recipe.read.agent_files import read_role, read_skills
 from teamflow.recipe.read.arguments import normalised
 from teamflow.recipe.read.context import BEFORE_RUN, Keys, ReadContext
 from teamflow.recipe.schema.refs import Schema
@@ -102,14 +103,26 @@ class TeamReader:
         self._check_name(name, where)
         for server, at, server_keys in self._context.entries((*where, "mcp"), keys.get("mcp")):
             self._check_server(server, at, set(server_keys))
-        self._check_backends_of(name, where, keys)
+        from_files = self._read_files(where, keys)
+        self._check_backends_of(name, where, {**keys, **from_files})
         templates = {}
         for key, value in keys.items():
-            if key == "prompt":
+            if key in from_files:
+                templates[key] = Template.literal(from_files[key])
+            elif key == "prompt":
                 templates[key] = self._context.prompt(value, (*where, key), BEFORE_RUN)
             else:
                 templates[key] = self._context.template(value, (*where, key), BEFORE_RUN)
         return Template(templates)
+
+    def _read_files(self, where: KeyPath, keys: Keys) -> dict[str, Any]:
+        """For each key that names files, what they hold. That is never a template."""
+        values: dict[str, Any] = {}
+        if "from" in keys:
+            values["from"] = read_role(self._context, where, keys)
+        if "skills" in keys:
+            values["skills"] = read_skills(self._context, (*where, "skills"), keys["skills"])
+        return values
 
     def _check_name(self, name: str, where: KeyPath) -> None:
         if name.lower() in (LEAD, USER):
