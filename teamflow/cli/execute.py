@@ -25,7 +25,7 @@ from teamflow.errors import TeamflowError
 from teamflow.loading import load_recipe
 from teamflow.paths import is_address
 from teamflow.recipe.model import Recipe
-from teamflow.runner import launch, resume_secrets
+from teamflow.runner import launch, recipe_copy
 from teamflow.runner.options import RunOptions
 from teamflow.store.runs.events import RunEvent, RunStarted
 from teamflow.store.runs.header import RunHeader, StoredOptions
@@ -97,17 +97,8 @@ def resume(run: str | None, flags: Flags) -> int:
     if folder.path.parent.name == "runs":  # a run that is named by its path brings its own store
         store = Store(folder.path.parent.parent)
     header = RunHeader.read(folder)
-    cwd, path = header.places(folder)
-    if not header.options.address and not path.exists():
-        raise TeamflowError(
-            f"A resume reads the run's recipe again, and {path} is gone. Put it back there."
-        )
-    recipe = load_recipe(
-        header.options.address or path,
-        settings=resume_secrets.settings_to_resume_with(header, flags.settings),
-        cwd=cwd,
-        pins=header.options.pins,
-    )
+    cwd, _ = header.places(folder)
+    recipe = recipe_copy.load_again(header, folder, flags.settings)
     files = finish.requested_files(flags.reports, flags.record)
     inputs = parse_assignments(recipe, flags.inputs)
     os.chdir(cwd)  # only now, since the paths in the flags start from where the user is

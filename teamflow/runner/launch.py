@@ -23,7 +23,7 @@ from teamflow.recipe.model import Recipe
 from teamflow.recipe.numbers import fill_limits
 from teamflow.recipe.workspace import Workspace
 from teamflow.results import Outcome, RunStatus
-from teamflow.runner import resume_secrets
+from teamflow.runner import recipe_copy, resume_secrets
 from teamflow.runner.checkout import checkout_root
 from teamflow.runner.command_inputs import check_commands
 from teamflow.runner.executor import NOT_ON_A_CLUSTER
@@ -173,6 +173,7 @@ class _Execution:
                 for text in self._opening_notices(head_before):
                     writer.event(NoticeGiven(text))
                 with _recording_an_abort(writer):
+                    recipe_copy.keep(self.recipe, self._names(self.header.inputs), self.folder)
                     return await self._execute(scheduler, writer)
 
     async def _execute(self, scheduler: Scheduler, writer: RunWriter) -> ExecutionEnd:

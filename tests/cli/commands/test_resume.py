@@ -96,10 +96,37 @@ def test_an_approval_does_not_cover_work_that_was_done_again(teamflow):
     assert "asked again" in done.err
 
 
-def test_a_resume_needs_its_recipe(teamflow, repo):
-    run(GATED)
+def test_a_resume_uses_its_stored_copy_of_what_is_gone_and_says_so(teamflow, repo, tmp_path):
+    repo.write("flows/base.yaml", "tasks: {draft: {run: echo draft >> ~/notes}}")
+    repo.write("flows/ask.md", "\ufeffShip it?\r\n")
+    repo.write("shared/type.json", '{"type": "integer"}')
+    repo.write("shared/child.yaml", "tasks: {n: {run: echo 7, output: {file: type.json}}}")
+    recipe = """
+        extends: base.yaml
+        tasks:
+          gate: {ask: {file: ask.md}, needs: draft}
+          child: {recipe: ../shared/child.yaml, needs: gate}
+        """
+    assert teamflow("run", write(recipe, "flows/ship.yaml")).code == 4
+    (repo / "flows/ask.md").unlink()
+    done = teamflow("resume")
+    assert (done.code, "ask.md is gone, so the run goes on with its" in done.err) == (4, True)
+
+    (repo / "flows/ship.yaml").rename(repo / "flows/renamed.yaml")
+    repo.write("shared/child.yaml", "tasks: {n: {run: echo another branch}}")
+    moved = repo.path.rename(tmp_path / "moved")
+    done = teamflow("resume", "--yes", cwd=moved)
+    assert (done.code, done.out, noted()) == (0, "7\n", ["draft"]), done.err
+    assert f"{moved}/flows/ship.yaml is gone" in done.err
+
+
+def test_a_secret_that_is_typed_in_a_recipe_stays_out_of_its_copy(teamflow, repo):
+    teamflow("run", write([GATED, "defaults: {env: {DEPLOY_TOKEN: a-very-secret-value}}"]))
+    stored = [path.read_text() for path in (repo / ".teamflow").rglob("*") if path.is_file()]
+    assert not any("a-very-secret-value" in text for text in stored)
     (repo / "recipe.yaml").unlink()
-    assert "recipe.yaml is gone" in teamflow("resume").err
+    assert "held a secret" in teamflow("resume").err
+    assert teamflow("resume", "-y", env={"DEPLOY_TOKEN": "a-very-secret-value"}).code == 0
 
 
 def test_a_resume_from_elsewhere_has_the_runs_directory_inputs_and_strictness(teamflow, repo):
