@@ -1,4 +1,5 @@
 # The first solver is down, and two of three judges choose the second of the two that are left.
+# The user prefers the other.
 # Every task that would touch your files is mocked, so this passes in any folder.
 recipe: best-of.yaml
 inputs: {task: Make mean() return 0 for no prices., test: pytest}
@@ -9,13 +10,13 @@ mock:
   solve.test: {reply: The tests exited with code 0.}
   "judge[judge-1]": {reply: {winner: 1, reason: It is shorter.}}
   judge: {reply: {winner: 2, reason: It hides no other error.}}
-  confirm: {reply: true}
+  pick: {answer: 1}
   apply: {reply: {applied: true}}
 expect:
   status: passed
   tasks: {"solve[0].write": failed, solve: completed, apply: completed}
   that:
-    - "'the guarding patch' in tasks.confirm.question"
-    - "'the catching patch' not in tasks.confirm.question"
-    - output == "I added a guard."
+    - "'the catching patch' in tasks.pick.question and 'the guarding patch' in tasks.pick.question"
+    - tasks.poll.output.decision == 2
+    - output == "I catch the exception."
     - gaps | length == 1

@@ -1,12 +1,26 @@
 name: best-of
-description: Three vendors solve one problem apart, judges vote, and the winner is applied after asking.
+description: Three vendors solve one problem apart, judges vote, and you pick the one to apply.
 
 inputs:
   task:
     description: What to build or fix. `-i task=@issue.md` reads it from a file
+    empty: false
   test:
+    type: command
     default: ""
-    description: A command that a solution must pass to win. It runs in a worktree, which has no ignored files
+    description: A command that a solution must pass to win the vote. It runs in a worktree
+  setup:
+    type: command
+    default: ""
+    description: The command that installs the project's dependencies in a worktree, such as `npm ci`
+  copy:
+    type: list
+    default: []
+    description: Ignored files that a worktree needs, such as .env. The agents can read them
+
+workspace:
+  copy: "{{ inputs.copy }}"
+  setup: "{{ inputs.setup }}"
 
 prompts:
   solver: |
@@ -101,37 +115,46 @@ tasks:
     uses: vote
     with: {votes: "{{ tasks.judge.output }}", field: winner}
 
+  pick:
+    when: tasks.tested.output
+    ask: |
+      {% for patch in tasks.solve.patch %}
+      Candidate {{ loop.index }}:
+
+      {{ patch or "It changed nothing." }}
+      {{ tasks.solve.output[loop.index0].write }}
+
+      {{ (tasks.solve.output[loop.index0].test | default("No tests were run.")).splitlines()[-8:] | join("\n") }}
+
+      {% endfor %}
+      {% for name, vote in tasks.judge.output.items() -%}
+      {{ name }} chose {{ vote.winner }}: {{ vote.reason }}
+      {% endfor %}
+
+      {% if not tasks.poll.output.reached %}No candidate has a majority. {% endif -%}
+      Which candidate shall be applied to your files?
+    answer: range(1, tasks.solve.patch | length + 1) | list + ["none"]
+    # `--yes` takes the judges' choice, if that is a change which passes the tests. Otherwise it waits.
+    default: >-
+      {{ tasks.poll.output.decision
+      if tasks.poll.output.reached
+      and tasks.solve.patch[tasks.poll.output.decision - 1] | default("") != ""
+      and (inputs.test == ""
+      or tasks.solve.output[tasks.poll.output.decision - 1].test.endswith("exited with code 0."))
+      else none }}
+
   decided:
     when: tasks.tested.output
     uses: check
     with:
-      that: >-
-        tasks.poll.output.reached
-        and tasks.solve.patch[tasks.poll.output.decision - 1] | default("") != ""
-        and (inputs.test == ""
-        or tasks.solve.output[tasks.poll.output.decision - 1].test.endswith("exited with code 0."))
+      that: tasks.pick.output != "none" and tasks.solve.patch[tasks.pick.output - 1] != ""
       message: >-
-        No change won a majority{{ " and passed the tests" if inputs.test }}: the votes were
-        {{ tasks.poll.output.tally }}. Each patch is kept under {{ run.dir }}/logs, and
-        `teamflow resume --from judge` votes again.
-
-  confirm:
-    when: tasks.decided.output | default(false)
-    ask: |
-      {{ tasks.solve.patch[tasks.poll.output.decision - 1] }}
-      {{ tasks.solve.output[tasks.poll.output.decision - 1].test | default("", true) }}
-
-      {% for name, vote in tasks.judge.output.items() %}
-      {{ name }} chose {{ vote.winner }}: {{ vote.reason }}
-      {% endfor %}
-
-      Apply candidate {{ tasks.poll.output.decision }} to your files?
+        No change was picked. Each patch is kept, and `teamflow resume --from pick` asks again.
 
   apply:
-    when: tasks.confirm.output.approved | default(false)
+    when: tasks.decided.output | default(false)
     uses: apply
-    with: {patch: "{{ tasks.solve.patch[tasks.poll.output.decision - 1] }}"}
+    with: {patch: "{{ tasks.solve.patch[tasks.pick.output - 1] }}"}
 
 output: >-
-  {{ tasks.solve.output[tasks.poll.output.decision - 1].write
-  if tasks.decided.output | default(false) else "" }}
+  {{ tasks.solve.output[tasks.pick.output - 1].write if tasks.decided.output | default(false) else "" }}

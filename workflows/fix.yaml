@@ -6,8 +6,21 @@ inputs:
     type: list
     description: Each finding's id, path, line, severity, title, body, code and proof. `teamflow fix` gives them
   test:
+    type: command
     default: ""
-    description: The command that tests the project. It runs in a worktree, which has no ignored files
+    description: The command that tests the project. It runs in a worktree
+  setup:
+    type: command
+    default: ""
+    description: The command that installs the project's dependencies in a worktree, such as `npm ci`
+  copy:
+    type: list
+    default: []
+    description: Ignored files that a worktree needs, such as .env. The agents can read them
+
+workspace:
+  copy: "{{ inputs.copy }}"
+  setup: "{{ inputs.setup }}"
 
 # Each falls back on the other vendors, so one installed CLI is enough.
 teammates:
@@ -85,10 +98,8 @@ tasks:
         when: inputs.test != "" and tasks.write.patch != ""
         env: {TEST_COMMAND: "{{ inputs.test }}"}
         # A failure goes back to the developer. A command that can't be run stops the loop.
-        ok_codes: [0, 1]
-        run: |
-          bash -o pipefail -c "$TEST_COMMAND" 2>&1 | tail -n 200 && exit 0
-          case $? in 126 | 127) exit 127 ;; *) exit 1 ;; esac
+        ok_codes: any
+        run: bash -o pipefail -c "$TEST_COMMAND" 2>&1 | tail -n 200
 
       verify:
         when: tasks.write.patch != "" and tasks.test.exit_code | default(0) == 0
@@ -125,7 +136,8 @@ tasks:
             | list == []
           message: >-
             {% if tasks.write.patch == "" %}No file was changed. The developer said: {{ tasks.write.output }}
-            {%- elif tasks.test.exit_code | default(0) != 0 %}The tests fail with the patch.
+            {%- elif tasks.test.exit_code | default(0) != 0 %}The tests fail with the patch, with exit code
+            {{ tasks.test.exit_code }}: {{ tasks.test.output.splitlines()[-3:] | join(" ") }}
             {%- else %}Not every finding is gone.{% endif %}
 
   confirm:

@@ -2,7 +2,21 @@ name: lead
 description: A lead plans the work, delegates it to a mixed team and has it reviewed, then asks and applies.
 
 inputs:
-  goal: {description: What the team should achieve}
+  goal:
+    description: What the team should achieve
+    empty: false
+  setup:
+    type: command
+    default: ""
+    description: The command that installs the project's dependencies in a worktree, such as `npm ci`
+  copy:
+    type: list
+    default: []
+    description: Ignored files that a worktree needs, such as .env. The agents can read them
+
+workspace:
+  copy: "{{ inputs.copy }}"
+  setup: "{{ inputs.setup }}"
 
 # The first line of each role is what the others are told about that teammate.
 # Each prefers one vendor and falls back on the rest, so one installed CLI is enough.

@@ -112,7 +112,7 @@ def test_implement_asks_again_once_the_base_has_moved(repo):
           judge: {type: command, command: [echo, '{"problems": [], "approved": true}']}
         """
     recipe = (shipped.WORKFLOWS / "implement.yaml").read_text()
-    recipe = recipe.replace("[claude, codex, gemini]", "writer").replace("    allow:", "    #")
+    recipe = recipe.replace("[claude, codex, gemini]", "writer")
     recipe = recipe.replace("[codex, gemini, claude]", "judge\n    access: full")
     assert (
         run([agents, recipe.replace("access: write", "access: full")], inputs).status == "waiting"
@@ -121,14 +121,14 @@ def test_implement_asks_again_once_the_base_has_moved(repo):
     answer()
     ran = resume()
     assert (ran.status, (repo / "new.txt").exists()) == ("waiting", False), ran
-    assert "The base has moved" in ran["confirm"].question
+    assert "The base has moved" in ran["build#1.confirm"].question
     assert resume().status == "waiting"
 
     answer()
     assert resume().status == "passed"
     assert (repo.read("new.txt"), noted()) == ("hi\n", ["paid"])
     repo.commit()
-    assert resume().kept >= {"confirm", "apply"}
+    assert resume().kept >= {"build#1.confirm", "apply"}
 
 
 def test_the_base_may_move_while_the_question_is_on_the_screen(repo):

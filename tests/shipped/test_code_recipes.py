@@ -6,8 +6,9 @@ import re
 import pytest
 
 from teamflow import shipped
+from teamflow.store.runs import requests
 from tests.support.model import Read, Write, steps
-from tests.support.runs import run
+from tests.support.runs import noted, resume, run
 
 pytestmark = pytest.mark.slow
 
@@ -37,7 +38,7 @@ def test_a_first_attempt_fails_the_tests_and_the_second_rounds_patch_lands(teamf
     asked = teamflow("run", IMPLEMENT, *INPUTS, "--json")
     tasks = asked.json["tasks"]
     assert (asked.code, repo.git("status", "--porcelain")) == (4, ""), asked.err
-    assert (tasks["build#1.review"]["status"], tasks["build#2.review"]["backend"]) == (
+    assert (tasks["build#1.try#1.review"]["status"], tasks["build#1.try#2.review"]["backend"]) == (
         "skipped",
         "codex",
     )
@@ -72,20 +73,25 @@ def test_three_vendors_solve_apart_and_the_judges_choice_lands(teamflow, model, 
 
 WRITTEN = {"reply": "Done.", "patch": "a patch"}
 APPROVED = {"reply": {"approved": True, "problems": []}}
+REFUSED = {"reply": {"approved": False, "problems": ["It is odd."]}}
 
 
 @pytest.mark.parametrize(
     ("test", "mocks", "status", "reason"),
     [
-        ("exit 2", {}, "incomplete", "4 rounds"),
-        ("pytset", {}, "incomplete", "pytset: command not found"),
-        ("", {}, "incomplete", "The input 'test' is empty"),
         ("true", {}, "failed", "No file was changed"),
-        ("", {"build.test": WRITTEN, "confirm": {"reply": False}}, "failed", "refused"),
+        ("sh -c pytset", {}, "incomplete", "pytset: not found"),
+        (
+            "true",
+            {"build.try.test": WRITTEN, "build.confirm": {"reply": False}},
+            "failed",
+            "refused",
+        ),
+        ("true", {"build.try.review": REFUSED}, "incomplete", "refuses the change:\n- It is odd."),
     ],
 )
 def test_implement_applies_nothing_unless_all_went_well(test, mocks, status, reason):
-    mocks = {"build.write": {"reply": "Done."}, "build.review": APPROVED, **mocks}
+    mocks = {"build.try.write": {"reply": "Done."}, "build.try.review": APPROVED, **mocks}
     ran = run(IMPLEMENT.read_text(), {"task": "Do it.", "test": test}, mocks=mocks, yes=True)
     assert (ran.status, ran["apply"].attempts) == (status, 0), ran
     assert reason in " ".join(ran.outcome.reasons)
@@ -96,11 +102,56 @@ def test_implement_applies_nothing_unless_all_went_well(test, mocks, status, rea
     [([1, 2, 3], WRITTEN), ([3, 3, 1], {"error": "down"}), ([1, 1, 2], {"reply": "I gave up."})],
     ids=["a split vote", "no such candidate", "an empty winner"],
 )
-def test_best_of_applies_nothing_without_a_winning_change(votes, first):
+def test_without_a_winning_change_best_of_waits_for_the_users_pick(votes, first):
     mocks = {"solve[0].write": first, "solve.write": WRITTEN} | {
         f"judge[judge-{number}]": {"reply": {"winner": vote, "reason": "Because."}}
         for number, vote in enumerate(votes, 1)
     }
     ran = run(BEST_OF.read_text(), {"task": "Do it."}, mocks=mocks, yes=True)
+    assert (ran.status, ran["pick"].expects[-1]) == ("waiting", "none"), ran
+    requests.answer(ran, "pick", "none")
+    ran = resume(mocks=mocks)
     assert (ran.status, ran["apply"].status) == ("failed", "skipped"), ran
-    assert "No change won a majority" in ran.outcome.reasons[0]
+    mocks["apply"] = {"reply": {"applied": True}}
+    requests.answer(resume(mocks=mocks, redo=("pick",)), "pick", "2")
+    assert resume(mocks=mocks).status == "passed"
+
+
+# It notes each turn, gets double() right at its third, and renames that when it is told to.
+AGENT = """
+prompt=$(cat)
+case $prompt in *"fit to merge"*) echo '{"problems": [], "approved": true}'; exit ;; esac
+echo turn >> ~/notes
+[ "$(wc -l < ~/notes)" -ge 3 ] && body="2 * n" || body=n
+case $prompt in *"Call it twice."*) name=twice ;; *) name=double ;; esac
+echo "$name = lambda n: $body" > double.py
+echo Done.
+"""
+
+
+def test_implement_on_a_command_backend_gets_more_rounds_and_takes_a_comment(teamflow, repo):
+    repo.write("agent.sh", AGENT)
+    repo.write(".gitignore", ".env\ninstalled\n")
+    backend = "backends: {tool: {type: command, command: [sh, agent.sh], memory: 0}}\n"
+    repo.write("recipe.yaml", backend + IMPLEMENT.read_text())
+    repo.commit()
+    repo.write(".env", "MODE=test\n")
+    inputs = ["task=Double.", "test=ls .env installed && sh check.sh", "rounds=2", "copy=.env"]
+    flags = [f"--input={each}" for each in (*inputs, "setup=touch installed")]
+    ran_out = teamflow("run", "recipe.yaml", "--backend", "tool", *flags)
+    assert ran_out.code == 3, ran_out.err
+    assert "`allow` has no effect on tool" in ran_out.err
+    assert "✓ build#1.try#2.test" not in ran_out.err
+    ending = ran_out.err.partition("is incomplete")[2]
+    assert "exited with code 2:" in ending
+    assert "double(3) is not 6" in ending
+    [more_rounds] = re.findall(r"teamflow (resume \S+ -i rounds=4)\n", ending)
+    assert (teamflow(*more_rounds.split()).code, len(noted())) == (4, 3)
+
+    assert teamflow("reject", "confirm", "--comment", "Call it twice.").code == 0
+    ran = resume(backend="tool")
+    assert (ran.status, len(noted())) == ("waiting", 4), ran
+    assert "Call it twice." in teamflow("logs", "--task", "build#2.try#1.review").out
+    requests.answer(ran, "confirm", True)
+    assert (resume(backend="tool").status, len(noted())) == ("passed", 4)
+    assert repo.read("double.py") == "twice = lambda n: 2 * n\n"
