@@ -8,6 +8,8 @@ import pytest
 from tests.support.model import Read, Tool
 
 RECIPE = """\
+backends:
+  codex: {model: gpt-5}  # With this model, each request says how it may search.
 teammates:
   plain: {backend: BACKEND}
   expert: {backend: BACKEND, from: team/auditor.md, skills: team/skills, can: [web]}
@@ -45,7 +47,7 @@ def test_a_reader_has_its_role_its_skills_and_the_web(backend, model, repo, team
             return Read(f"{skill[1]}/rule.txt")
         if skill and request.step == 1 and backend in SEARCHES:
             return SEARCHES[backend]
-        return "Done, says the search." if "Round it." not in request.text else "Done."
+        return "Done."
 
     model.script = script
     run = teamflow("run", folder / "r.yaml")
@@ -59,4 +61,4 @@ def test_a_reader_has_its_role_its_skills_and_the_web(backend, model, repo, team
     assert "You audit for walruses." in expert.text
     assert "Round half to marzipan." in expert.tool_results[0]
     if backend in SEARCHES:
-        assert "says the search" in expert.tool_results[1]
+        assert "Web search results for" in expert.tool_results[1]
