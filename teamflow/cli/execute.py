@@ -24,6 +24,7 @@ from teamflow.cli.terminal.questions import terminal_asker
 from teamflow.errors import TeamflowError
 from teamflow.loading import load_recipe
 from teamflow.paths import is_address
+from teamflow.processes.detached import Starter
 from teamflow.recipe.model import Recipe
 from teamflow.runner import launch, recipe_copy
 from teamflow.runner.options import RunOptions
@@ -60,6 +61,7 @@ class Flags:
     max_cost: float | None
     max_tokens: int | None
     redo: Sequence[str] = ()
+    starter: Starter | None = None  # with `--detach`, the process that waits for the run to begin
     dry_run: bool = False
     findings_as_text: bool = False  # even into a pipe, as `teamflow review` prints them
 
@@ -183,6 +185,10 @@ async def _execute_async(
     return end
 
 
+def _let_go(starter: Starter, folder: RunFolder) -> None:
+    starter.let_go(folder.path, log=folder.path / "runner.log")
+
+
 def _listen_with_dashboard(view: ProgressView, address: str, event: RunEvent) -> None:
     """Print the address of the run's page as soon as the run's id is known."""
     view.listen(event)
@@ -219,7 +225,8 @@ def _run_options(flags: Flags, files: list[finish.RequestedFile]) -> RunOptions:
         cache=not flags.no_cache,
         yes=flags.yes,
         stay=flags.stay,
-        attended=flags.ui or flags.stay,
+        attended=flags.ui or flags.stay or flags.starter is not None,
+        on_begun=partial(_let_go, flags.starter) if flags.starter else None,
         handle_signals=True,
         own_files=tuple(file.path for file in files),
     )

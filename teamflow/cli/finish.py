@@ -89,16 +89,22 @@ def report(
     has_written_all = _write_files(run, store, files)
     if os.environ.get("GITHUB_ACTIONS"):
         _announce_to_github(run)
+    exit_code = show(run, as_json=as_json, findings_as_text=findings_as_text)
+    if signal and run.status is RunStatus.CANCELLED:
+        return exit_code_for_signal(signal)
+    if not has_written_all:
+        return ExitCode.INCOMPLETE
+    return exit_code
+
+
+def show(run: StoredRun, *, as_json: bool, findings_as_text: bool) -> int:
+    """Print how a run that has stopped went, and return the exit code for its status."""
     if as_json:
         _note_findings(run)
         echo_result(run)
     else:
         _print_findings_and_output(run, findings_as_text)
     note(summary(run))
-    if signal and run.status is RunStatus.CANCELLED:
-        return exit_code_for_signal(signal)
-    if not has_written_all:
-        return ExitCode.INCOMPLETE
     return _EXIT_CODES.get(run.status, ExitCode.INCOMPLETE)
 
 

@@ -19,6 +19,7 @@ from teamflow.store.masking import Masker
 _MODULES = {
     "run": "run",
     "resume": "run",
+    "attach": "attach",
     "review": "review",
     "fix": "fix",
     "validate": "recipes",

@@ -173,6 +173,8 @@ class _Execution:
                 for text in self._opening_notices(head_before):
                     writer.event(NoticeGiven(text))
                 with _recording_an_abort(writer):
+                    if self.options.on_begun:
+                        self.options.on_begun(self.folder)
                     recipe_copy.keep(self.recipe, self._names(self.header.inputs), self.folder)
                     return await self._execute(scheduler, writer)
 

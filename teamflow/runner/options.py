@@ -9,6 +9,7 @@ from teamflow.results import TaskResult
 from teamflow.runner.executor import RemoteExecutor
 from teamflow.runner.mocks import Mocks
 from teamflow.store.runs.events import RunEvent
+from teamflow.store.runs.layout import RunFolder
 
 # Puts a question to a person. It returns None if they have left.
 Asker = Callable[[TaskResult], Awaitable[Answer | None]]
@@ -34,5 +35,6 @@ class RunOptions:
     attended: bool = False  # somebody can answer approvals from outside, so wait for them
     asker: Asker | None = None
     listener: Callable[[RunEvent], None] | None = None  # hears each of the run's events
+    on_begun: Callable[[RunFolder], None] | None = None  # nothing can refuse the run after this
     handle_signals: bool = False
     own_files: tuple[Path, ...] = ()  # reports that the run writes, which are no part of a change

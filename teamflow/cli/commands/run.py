@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import click
@@ -29,8 +30,11 @@ _RUN_OPTIONS = [
     click.option("--mock", type=_FILE, help="Play scripted answers, and call no model."),
     click.option("--record", type=_FILE, help="Save the agents' answers as a mock file."),
     click.option("--no-cache", is_flag=True, help="Neither read nor write the cache."),
-    click.option("-y", "--yes", is_flag=True, help="Approve whatever is asked."),
+    click.option("-y", "--yes", is_flag=True, help="Approve all, and take default answers."),
     click.option("--stay", is_flag=True, help="Keep the team up until `teamflow stop`."),
+    click.option(
+        "--detach", is_flag=True, help="Return once the run has begun, and leave it going."
+    ),
     click.option("--ui", is_flag=True, help="Serve the dashboard while the run lasts."),
     click.option(
         "--cluster",
@@ -63,9 +67,22 @@ _RUN_OPTIONS = [
 
 def run_options(command: Callable[..., int]) -> Callable[..., int]:
     """Give a command the options of `teamflow run`."""
+
+    @wraps(command)
+    def here_or_detached(*, detach: bool, **flags: Any) -> int:
+        from teamflow.processes.detached import Starter
+
+        starter = Starter.find()
+        if detach and starter is None and not flags.get("dry_run"):
+            from teamflow.cli.detach import start_in_background
+
+            return start_in_background(as_json=flags["as_json"])
+        return command(**flags, starter=starter)
+
+    with_options: Callable[..., int] = here_or_detached
     for option in reversed(_RUN_OPTIONS):
-        command = option(command)
-    return command
+        with_options = option(with_options)
+    return with_options
 
 
 dry_run_option = click.option(
@@ -84,7 +101,7 @@ def run_command(recipe: str, **flags: Any) -> int:
 
     \b
     Exit codes: 0 passed; 1 a verdict said no; 2 bad recipe or usage;
-    3 incomplete; 4 waiting for an approval; 130 or 143 interrupted.
+    3 incomplete; 4 waiting for an answer; 130 or 143 interrupted.
     """
     from teamflow.cli import execute
 

@@ -29,21 +29,24 @@ class ProgressView(Protocol):
 
 @contextmanager
 def progress(
-    resumed: RunFolder | None = None, *, interactive: bool | None = None
+    resumed: RunFolder | None = None, *, seconds: float = 0, interactive: bool | None = None
 ) -> Iterator[ProgressView]:
-    """Show progress while the block lasts. A resumed run's cost and time go on from before."""
+    """Show progress while the block lasts. A resumed run's cost and time go on from before.
+
+    `seconds` is where the clock starts for a view that is shown all of a run's spending again.
+    """
     if interactive is None:
         interactive = _can_redraw()
-    view = _live_view(resumed) if interactive else PlainView()
+    view = _live_view(resumed, seconds) if interactive else PlainView()
     with closing(view):
         yield view
 
 
-def _live_view(resumed: RunFolder | None) -> ProgressView:
+def _live_view(resumed: RunFolder | None, seconds: float) -> ProgressView:
     from teamflow.cli.terminal.live import LiveView  # rich is slow to import
 
     if resumed is None:
-        return LiveView(Spending())
+        return LiveView(Spending(), seconds)
     earlier = StoredRun(resumed)
     return LiveView(earlier.spending, earlier.seconds)
 
