@@ -56,6 +56,8 @@ class Activity:
     kind: Literal["delta", "message", "tool", "denied", "notice", "log"]
     text: str
     edit: bool = False  # of `denied`: the call was to one of the agent's tools for changing files
+    # Of `tool`: the tool's name, for traces. It holds nothing of the call's arguments.
+    tool: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)

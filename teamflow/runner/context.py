@@ -15,8 +15,9 @@ from teamflow.runner.dialogue import Dialogue
 from teamflow.runner.mocks import MockScript
 from teamflow.runner.options import RunOptions
 from teamflow.runner.result_writer import ResultWriter
+from teamflow.runner.tracing.tracer import Tracer
 from teamflow.scheduler.events import AddedTask, SchedulerEvent
-from teamflow.scheduler.jobs import AttemptResult, Job
+from teamflow.scheduler.jobs import AgentWork, AttemptResult, Job
 from teamflow.scheduler.scheduler import Scheduler
 from teamflow.store.own_files import remembered
 from teamflow.store.runs.events import NoticeGiven
@@ -44,6 +45,7 @@ class RunContext:
     add: Callable[[AddedTask], str]  # adds a task to the run, and returns its id
     # By task, for each agent whose turn is under way or paused.
     dialogues: dict[str, Dialogue] = field(default_factory=dict)
+    tracer: Tracer = field(default_factory=Tracer)
 
     @cached_property
     def inherited_variables(self) -> dict[str, str]:
@@ -95,6 +97,9 @@ class AttemptContext:
 
     def __post_init__(self) -> None:
         self.env = {**self.run.own_variables, **self.job.env}
+        # An agent gets these when it starts, since a change of its variables would restart it.
+        if not isinstance(self.job.work, AgentWork):
+            self.env = self.run.tracer.variables(self.job.task) | self.env
         self.unset += self.run.options.unset
 
     def environment(self) -> dict[str, str]:

@@ -30,6 +30,8 @@ from teamflow.runner.executor import NOT_ON_A_CLUSTER
 from teamflow.runner.options import RunOptions
 from teamflow.runner.preflight import preflight
 from teamflow.runner.runner import Runner
+from teamflow.runner.tracing.switch import traced
+from teamflow.runner.tracing.tracer import Tracer
 from teamflow.runner.worktrees import copied_secrets
 from teamflow.scheduler.events import AddedTask
 from teamflow.scheduler.run_spec import RunSpec
@@ -176,11 +178,14 @@ class _Execution:
                     if self.options.on_begun:
                         self.options.on_begun(self.folder)
                     recipe_copy.keep(self.recipe, self._names(self.header.inputs), self.folder)
-                    return await self._execute(scheduler, writer)
+                    async with traced(writer) as tracer:
+                        return await self._execute(scheduler, writer, tracer)
 
-    async def _execute(self, scheduler: Scheduler, writer: RunWriter) -> ExecutionEnd:
+    async def _execute(
+        self, scheduler: Scheduler, writer: RunWriter, tracer: Tracer
+    ) -> ExecutionEnd:
         async with processes.nursery() as nursery:
-            runner = Runner(scheduler, writer, self.store, self.options, nursery)
+            runner = Runner(scheduler, writer, self.store, self.options, nursery, tracer)
             outcome = await runner.run()
             worktrees_are_gone = await runner.worktrees.close()
             nursery.cancel_scope.cancel()

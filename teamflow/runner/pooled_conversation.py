@@ -158,6 +158,9 @@ class PooledConversation:
     def _open_session(
         self, backend: BackendConfig, brief: Brief, emit: Emit
     ) -> AbstractAsyncContextManager[Session]:
+        # An agent that may serve several tasks can't have its own spans under any one of them.
+        task = None if self.spec.lasting else self._current_task()
+        brief = replace(brief, env={**self._run.tracer.variables(task), **brief.env})
         cluster = self._run.options.cluster
         # A teammate that may only read while it plans does so where it will later work.
         if cluster and can_run_remotely(as_declared(self.spec), in_worktree=self._in_worktree):
@@ -165,6 +168,7 @@ class PooledConversation:
         return open_here(backend, brief, emit)
 
     def _on_event(self, event: Activity | Spent) -> None:
+        self._run.tracer.agent_event(self._current_task(), event)
         if isinstance(event, Spent):
             self._record_usage(event)
             return

@@ -21,6 +21,7 @@ from teamflow.runner.mail import MailRouter
 from teamflow.runner.options import RunOptions
 from teamflow.runner.questions import QuestionAsker
 from teamflow.runner.result_writer import ResultWriter
+from teamflow.runner.tracing.tracer import Tracer
 from teamflow.runner.worktrees.manager import WorktreeManager
 from teamflow.scheduler.events import (
     AddedTask,
@@ -66,6 +67,7 @@ class Runner:
         store: Store,
         options: RunOptions,
         nursery: trio.Nursery,
+        tracer: Tracer,
     ) -> None:
         run = RunContext(
             options=options,
@@ -79,6 +81,7 @@ class Runner:
             scheduler=scheduler,
             send=self._send,
             add=self._add,
+            tracer=tracer,
         )
         self._run = run
         self._scheduler = scheduler
@@ -182,10 +185,12 @@ class Runner:
             case AnnounceTask(task):
                 run.results.add(task)
             case UpdateTask(task):
+                run.tracer.task_changed(task)
                 if not self._questions.is_answered(task):
                     run.results.update(task)
             case StoreResult(task):
                 run.results.record(task)
+                run.tracer.task_changed(task)
                 self._questions.task_ended(task)
             case StartAttempt(job, results_to_sync):
                 self._attempts.start(job, results_to_sync)

@@ -19,7 +19,7 @@ from teamflow.store.secret_markers import (
     replaced,
     strings_in,
 )
-from teamflow.store.secret_names import SHORTEST_SECRET, is_common_knowledge, is_secret
+from teamflow.store.secret_names import SHORTEST_SECRET, is_common_knowledge, secrets_in
 
 _ELLIPSIS = "…"  # stands where teamflow has shortened a text
 # A private key's lines are secrets of their own, as a patch puts a `+` before each.
@@ -69,8 +69,10 @@ class Masker:
     def learn(self, variables: Mapping[str, Any]) -> None:
         """Mask from now on the values of those variables that hold a secret."""
         for name, value in variables.items():
-            if isinstance(value, str) and is_secret(name, value.strip()):
-                self._learn_secret(name, value)
+            if not isinstance(value, str):
+                continue
+            for secret in secrets_in(name, value):
+                self._learn_secret(name, secret)
 
     def text(self, text: str) -> str:
         """The text with every secret masked."""

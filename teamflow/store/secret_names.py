@@ -1,6 +1,7 @@
 """Which variables hold a secret, judged by their names and by the look of their values."""
 
 import re
+from urllib.parse import unquote
 
 SHORTEST_SECRET = 8
 _SECRET_NAME = re.compile(r"(?i)(KEYS?|TOKEN)($|[_-])|SECRET|PASSW(OR)?D")
@@ -24,6 +25,28 @@ _WORDS = re.compile(rf"{_WORD}([-_./: ]{_WORD}){{0,5}}")
 # Signs that it is no word after all: a run of consonants, a key's usual prefix, or no letter.
 _UNSPEAKABLE = re.compile(r"(?i)[bcdfgjkmpqvwxz]{3}|^[sprg]k[-_]|^[\d\W]+$")
 _DEFAULT_PASSWORDS = frozenset({"postgres", "postgresql", "password", "changeme", "minioadmin"})
+_EXPORTER_HEADERS = re.compile(r"OTEL_EXPORTER_OTLP_(\w+_)?HEADERS")
+_AUTH_HEADER = re.compile(r"(?i)auth|cookie")
+
+
+def secrets_in(name: str, value: str) -> list[str]:
+    """The secrets that a variable holds: its whole value, and any parts that may be shown alone."""
+    if _EXPORTER_HEADERS.fullmatch(name):
+        secrets = [value, *_secrets_in_headers(value)]
+        return [secret for secret in secrets if len(secret.strip()) >= SHORTEST_SECRET]
+    return [value] if is_secret(name, value.strip()) else []
+
+
+def _secrets_in_headers(headers: str) -> list[str]:
+    """They are `name=value,name=value`, in URL encoding. A plain word may just name a data set."""
+    secrets = []
+    for header in headers.split(","):
+        name, _, encoded = header.partition("=")
+        value = unquote(encoded or name).strip()
+        if _AUTH_HEADER.search(name) or is_secret(name, value) or not _is_identifier(value):
+            without_scheme = value.rpartition(" ")[2]
+            secrets += [encoded, value, without_scheme]
+    return secrets
 
 
 def is_secret(name: str, value: str) -> bool:

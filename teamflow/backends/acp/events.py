@@ -128,7 +128,8 @@ class AcpEvents:
         status = get(call, str, "status")
         if status in ("in_progress", "completed") and call_id not in turn.announced:
             turn.announced.add(call_id)
-            self.emit(Activity("tool", _describe(call)))
+            # The protocol gives a call's kind, and no name but a title, which may quote anything.
+            self.emit(Activity("tool", _describe(call), tool=get(call, str, "kind")))
         if status == "completed" and call_id not in turn.asked:
             self._check_unasked(turn, call)
         if status in ("completed", "failed"):

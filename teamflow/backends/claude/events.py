@@ -219,7 +219,7 @@ class ClaudeEvents:
             if get(block, str, "type") == "tool_use":
                 call = _describe(get(block, str, "name"), get(block, dict, "input"))
                 turn.calls[get(block, str, "id")] = call
-                yield Activity("tool", call)
+                yield Activity("tool", call, tool=_tool_of(call))
                 if not was_streamed:
                     yield from self._usage.end_call()
             elif text and not from_subagent:

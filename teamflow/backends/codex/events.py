@@ -133,7 +133,7 @@ class CodexEvents:
             self.turn.changing[get(item, str, "id")] = _paths_changed(item)
         if call := _describe(item):
             self.turn.answer = ""  # What it says before a call is not its answer.
-            self._emit(Activity("tool", call))
+            self._emit(Activity("tool", call, tool=_tool_of(item)))
 
     def _on_item_completed(self, item: Json) -> None:
         if item["type"] == "agentMessage":
@@ -210,6 +210,12 @@ def _paths_changed(item: Json) -> list[str]:
         if moved_to := get(change, str, "kind", "move_path"):
             paths.append(moved_to)
     return paths
+
+
+def _tool_of(item: Json) -> str:
+    if item["type"] == "mcpToolCall":
+        return _describe(item)
+    return str(item["type"])
 
 
 def _describe(item: Json) -> str:

@@ -136,9 +136,12 @@ async def _get_usable_answer(
 
 async def _take_turn(attempt: AttemptContext, answerer: _Answerer, logged_prompt: str) -> str:
     attempt.log.note("prompt", logged_prompt)
+    tracer = attempt.run.tracer
     dialogue = attempt.run.dialogues[attempt.job.task]
     try:
-        answer = await answerer.answer(answers.schema_for(attempt.job.output))
+        with tracer.turn(attempt.job, logged_prompt):
+            answer = await answerer.answer(answers.schema_for(attempt.job.output))
+            tracer.answered(attempt.job.task, answer)
     except AgentError:
         dialogue.pause_if_asked()  # An agent that has asked may well end its turn with no words.
         raise

@@ -147,17 +147,14 @@ class Timeline:
         if task.status.ended:
             self._end_task(task)
         elif task.status is Status.PENDING:
-            self._close(task.id, Status.FAILED)
-        elif is_new_attempt:
+            self._suspend(task)
+        elif is_new_attempt or task.status is Status.WAITING:
             self._begin_span(task, trail)
 
     def _announce(self, task: TaskResult) -> _TaskTrail:
         trail = _TaskTrail(self._time, self._before_execution)
         if creator := self._trails.get(self._creators.get(task.id, "")):
             trail.rests_on = _latest(trail.rests_on, creator.span)
-        if parent := self._trails.get(task.parent or ""):
-            # For a loop's round, that covers the rounds before it.
-            trail.rests_on = parent.rests_on
         self._trails[task.id] = trail
         return trail
 
@@ -168,6 +165,17 @@ class Timeline:
         if trail and other:
             trail.rests_on = _latest(trail.rests_on, other.rests_on)
             trail.ready_at = max(trail.ready_at, other.ready_at)
+
+    def _suspend(self, task: TaskResult) -> None:
+        """A task is pending again: after a failure, an answer, or a person's interruption."""
+        span = self._open.get(task.id)
+        if span is None:
+            # It is new, or begins anew. For a loop's round, its parent covers the rounds before.
+            self._catch_up(task.id, task.parent or "")
+        elif span.status is Status.WAITING:
+            self._close(task.id, Status.COMPLETED)
+        else:
+            self._close(task.id, Status.FAILED if task.error else Status.CANCELLED)
 
     def _end_task(self, task: TaskResult) -> None:
         self._close(task.id, task.shown_status)
