@@ -50,6 +50,7 @@ _MODULES = {
     "cancel": "control",
     "retry": "control",
     "stop": "control",
+    "mcp": "mcp",
     "import": "import_team",
 }
 
