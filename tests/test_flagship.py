@@ -257,18 +257,16 @@ def test_no_finding_calls_no_verifier_and_no_change_calls_nobody(review, model, 
     assert "nothing to review" in done.err
 
 
-def test_the_quickstart_reviews_a_shallow_clone_with_no_model(repo, teamflow, tmp_path):
-    repo.write("señal ñ.py", "def load(text):\n    return eval(text)\n")
-    repo.write("my notes.txt", "one \n<<<<<<< HEAD\n")
-    repo.commit()
-    repo.git("clone", "--quiet", "--depth=1", repo.path.as_uri(), tmp_path / "clone")
-    done = teamflow("run", WORKFLOWS / "quickstart.yaml", "--json", cwd=tmp_path / "clone")
+def test_the_quickstart_finds_the_samples_defects_with_no_agent_cli(repo, teamflow):
+    repo.write("señal ñ.py", (WORKFLOWS.parent / "examples/shop/orders.py").read_text())
+    done = teamflow("run", WORKFLOWS / "quickstart.yaml", "--json")
     assert (done.code, done.json["gaps"]) == (0, []), done.err
-    assert [(f["severity"], f["path"], f["line"]) for f in done.json["findings"]] == [
-        ("high", "my notes.txt", 2),
-        ("medium", "señal ñ.py", 2),
-        ("low", "my notes.txt", 1),
-    ]
+    places = {(finding["path"], finding["line"]) for finding in done.json["findings"]}
+    assert places == {("señal ñ.py", 7), ("señal ñ.py", 11)}
+
+    with_agent = teamflow("run", WORKFLOWS / "quickstart.yaml", "-i", "verify=true")
+    assert with_agent.code == 2
+    assert "teamflow doctor" in with_agent.err
 
 
 def test_their_recipe_tests_pass(teamflow, tmp_path):

@@ -1,16 +1,19 @@
 recipe: quickstart.yaml
+inputs: {verify: true}
 mock:
-  "review[safety]":
+  security:
     reply:
       findings:
-        - {path: app.py, line: 3, severity: medium, title: Use of exec, body: It runs any text.}
-  "review[clarity]": {error: ruff is not installed.}
-  "review[tidiness]":
+        - {path: app.py, line: 3, severity: high, title: SQL injection, body: The name is not escaped.}
+  bugs:
     reply:
       findings:
-        - {path: app.py, line: 9, severity: high, title: Leftover conflict marker, body: Remove it.}
+        - {path: app.py, line: 9, severity: low, title: Unused import, body: Remove it.}
+  verify:
+    reply:
+      verdicts:
+        - {id: F1, confirmed: true, reason: The name comes from the request.}
+        - {id: F2, confirmed: false, reason: The import registers a plug-in.}
 expect:
-  status: passed
-  tasks: {"review[clarity]": failed, verdict: completed}
   that:
-    - tasks.verdict.output | map(attribute="severity") | list == ["high", "medium"]
+    - tasks.verdict.output | map(attribute="title") | list == ["SQL injection"]

@@ -19,7 +19,7 @@ def _named(
 ) -> Iterator[tuple[str, bool]]:
     """Each teammate that a task names, and whether that task is switched off."""
     for task in tasks.values():
-        task_is_off = is_off or _is_switched_off(task, context)
+        task_is_off = is_off or is_switched_off(task, context)
         if isinstance(task.work, Group):
             yield from _named(task.work.tasks, context, is_off=task_is_off)
         elif isinstance(task.work, Agent):
@@ -27,7 +27,8 @@ def _named(
                 yield str(template.source), task_is_off
 
 
-def _is_switched_off(task: TaskSpec, context: Mapping[str, Any]) -> bool:
+def is_switched_off(task: TaskSpec, context: Mapping[str, Any]) -> bool:
+    """Whether the inputs alone make its `when` false."""
     if task.when is None or task.when.names != {"inputs"}:
         return False
     try:

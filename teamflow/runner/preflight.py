@@ -11,6 +11,7 @@ from teamflow import processes
 from teamflow.backends.common.prices import is_priced
 from teamflow.errors import TeamflowError
 from teamflow.recipe.binding import Backends, bind_backends, bind_teammates
+from teamflow.recipe.idle_teammates import is_switched_off
 from teamflow.recipe.model import Agent, Catalog, ChildRecipe, Group, Recipe, TaskSpec
 from teamflow.recipe.overrides import overridden
 from teamflow.recipe.values import listed
@@ -165,8 +166,10 @@ def _uses_in_child(child: ChildRecipe, around: _Surroundings) -> Iterator[_Backe
 def _walk(
     tasks: Mapping[str, TaskSpec], around: _Surroundings
 ) -> Iterator[tuple[TaskSpec, _Surroundings]]:
-    """Each of these tasks and of those in their groups, with what holds inside it."""
+    """Each of these tasks and of those in their groups that may run, with what holds inside it."""
     for task in tasks.values():
+        if is_switched_off(task, around.names):
+            continue
         inside = around.inside(task)
         yield task, inside
         if isinstance(task.work, Group):
