@@ -11,6 +11,7 @@ from teamflow.cli.terminal.event_lines import describe_event
 from teamflow.cli.terminal.run_list import print_runs
 from teamflow.cli.terminal.run_summary import summary
 from teamflow.cli.terminal.status_table import cost_lines, long_questions, status_table
+from teamflow.questions import Answer
 from teamflow.reports import costs
 from teamflow.reports.critical_path import critical_path_of
 from teamflow.reports.graph.drawing import Drawing
@@ -112,6 +113,21 @@ def test_the_critical_path_goes_through_teammates_retries_rounds_and_skipped_tas
     ]
 
 
+def test_an_agents_question_is_a_step_of_its_own():
+    mocks = {"think": [{"ask": "Which one?"}, {"reply": "That one."}]}
+
+    async def asker(task):
+        return Answer(value="The first.")
+
+    recipe = "teammates: {ann: {backend: claude, can: ask}}\ntasks: {think: {prompt: Think}}"
+    ran = run(recipe, mocks=mocks, asker=asker)
+    assert [(span.attempt, span.status) for span in ran.timeline.chain()] == [
+        (1, "completed"),
+        (1, "completed"),
+        (2, "completed"),
+    ]
+
+
 @pytest.mark.slow
 def test_the_time_of_a_resumed_run_is_that_of_its_work(monkeypatch, capfd):
     first = run("""
@@ -206,6 +222,7 @@ def test_every_reason_and_every_question_is_counted():
     reasons = reasons_of(ran)
     assert len({reason.task for reason in reasons} & set(ran.tasks)) == len(reasons) == 30
     assert reasons[-1].text == "tidy: untidy"
+    assert words(ran, "gate")[:3] == ["?", "gate", "waiting"]
     told = summary(ran)
     assert "25 waiting, 5 failed" in told
     assert "  … and 22 more\n" in told

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.collector import collector
+from tests.support.model import Read, steps
 from tests.support.reviewing import INJECTION, review
 from tests.support.runs import chat, resume, run, write
 
@@ -44,6 +45,24 @@ def test_a_review_is_one_trace_with_the_tokens_of_status_and_none_of_its_words(c
     for words in (b"SELECT", b"not escaped", b"ways to abuse"):
         assert words not in collector.received
     assert {path for path, _ in collector.requests} == {"/v1/traces"}
+
+
+def test_each_real_agent_has_its_tool_calls_and_tokens_under_its_turn(collector, model, repo):
+    model.script = steps(Read("README.md"), "Done.")
+    ran = run("""
+        teammates: {claude: {backend: claude}, codex: {backend: codex}, gemini: {backend: gemini}}
+        tasks: {look: {panel: [claude, codex, gemini], prompt: Look.}}
+        """)
+    assert {collector.ancestors(span)[0]: span.name for span in collector.named("execute")} == {
+        "invoke_agent claude": "execute_tool Read",
+        "invoke_agent codex": "execute_tool commandExecution",
+        "invoke_agent gemini": "execute_tool read",
+    }
+    for turn in collector.named("invoke_agent"):
+        usage = ran[turn.attributes["teamflow.task.id"]].usage
+        assert turn.attributes["gen_ai.usage.input_tokens"] == usage.input_tokens > 0
+        assert turn.attributes["teamflow.cost_usd"] == usage.cost_usd
+    assert b"README" not in collector.received
 
 
 def test_it_joins_its_caller_and_its_children_join_it(collector, monkeypatch):

@@ -27,10 +27,11 @@ from teamflow.store.runs.task_totals import with_totals
 from teamflow.store.runs.timeline import INTERRUPTED, Timeline
 from teamflow.store.runs.usage import Spending, UsageFile
 from teamflow.store.secret_markers import Record
-from teamflow.task_ids import without_rounds
+from teamflow.task_ids import enclosing_ids, without_rounds
 
 _MOST_NEEDS_NAMED = 5
 _CUT_SHORT = "it was under way when the run stopped"
+_HELD_UP = "it goes on once a question is answered"
 
 
 class StoredRun:
@@ -143,6 +144,8 @@ class StoredRun:
         """
         if self.was_cut_short(task):
             return INTERRUPTED
+        if task.status is Status.PENDING and task.error == _HELD_UP:
+            return Status.WAITING
         if task.id in self._around_verdicts and task.status is Status.COMPLETED:
             return Status.FAILED
         return task.shown_status
@@ -240,15 +243,25 @@ class StoredRun:
         tasks = {}
         for name, needs in self.header.tasks.items():
             tasks[name] = TaskResult(name, TaskKind.UNKNOWN, needs=needs)
+        held_up = self._tasks_held_up()
         for task in self._announced.values():
-            tasks[task.id] = self._without_a_result(task)
+            tasks[task.id] = self._without_a_result(task, is_held_up=task.id in held_up)
         for execution, result in self._results.values():
             is_current = execution == self.header.sitting
             if is_current or self._may_yet_be_kept(result, tasks.get(result.id)):
                 tasks[result.id] = result
         return tasks
 
-    def _without_a_result(self, announced: TaskResult) -> TaskResult:
+    def _tasks_held_up(self) -> set[str]:
+        """The tasks that an execution left open in good order, as they rest on a question."""
+        if self.header.outcome is None:
+            return set()
+        if self.header.outcome.status is RunStatus.WAITING:
+            return set(self._announced)
+        waiting = [task for task in self._announced.values() if task.status is Status.WAITING]
+        return {around for task in waiting for around in enclosing_ids(task.id)}
+
+    def _without_a_result(self, announced: TaskResult, *, is_held_up: bool) -> TaskResult:
         """How a task stands if its latest event is all that is known of it."""
         if announced.status.ended:
             unproven = announced.snapshot()
@@ -258,9 +271,8 @@ class StoredRun:
         if announced.status is Status.RUNNING and not self._is_live:
             started = announced.started or 0
             seconds = seconds_at_work(self.executions, started, self.executions[-1].ended or 0)
-            return replace(
-                announced, status=Status.PENDING, error=_CUT_SHORT, seconds=round(seconds, 3)
-            )
+            error = _HELD_UP if is_held_up else _CUT_SHORT
+            return replace(announced, status=Status.PENDING, error=error, seconds=round(seconds, 3))
         return announced
 
     def _may_yet_be_kept(self, earlier: TaskResult, now: TaskResult | None) -> bool:
