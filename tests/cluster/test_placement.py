@@ -29,12 +29,15 @@ def test_readers_and_worktrees_travel_and_the_rest_stays(run):
               shell_apart: {{run: '{WHERE}', worktree: true}}
               write: {{teammate: writer, prompt: Go}}
               shell: {{run: '{WHERE}'}}
+              reader_writes: {{teammate: reader, prompt: Go, access: write, needs: read}}
+              writer_reads: {{teammate: writer, prompt: Go, access: read, needs: write}}
             """,
             where=WHERE,
         )
     )
     assert {found["read"], found["write_apart"], found["shell_apart"]} <= WORKERS
     assert (found["write"], found["shell"]) == ("here", "here")
+    assert (found["reader_writes"], found["writer_reads"] in WORKERS) == ("here", True)
 
 
 def test_a_fan_out_spreads_and_takes_no_more_than_a_workers_threads(run, tmp_path):
