@@ -6,6 +6,7 @@ import re
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # GitHub obeys `::name::` at the start of a line, and `##[name]` anywhere; Azure `##vso[`.
 _LOG_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(#)(?=#(?:vso)?\[)", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _ZERO_WIDTH_SPACE = "\u200b"
 _LONGEST_TAIL = 2000
 
@@ -19,6 +20,11 @@ def printable(text: str) -> str:
 
 def _as_escape(found: re.Match[str]) -> str:
     return found[0].encode("unicode_escape").decode()
+
+
+def without_colours(text: str) -> str:
+    """Some programs colour their output even for a pipe."""
+    return _COLOUR.sub("", text)
 
 
 def one_line(text: str, width: int = 200) -> str:

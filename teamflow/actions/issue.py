@@ -29,8 +29,7 @@ async def run(arguments: Mapping[str, Any], context: ActionContext) -> ActionRes
     if issue.comments is None:
         output["comments"] = []
         gaps.append(f"The issue's comments weren't read: {issue.forge} shows them only to a token")
-    notice = None if issue.is_open else f"{issue.url} is closed."
-    return ActionResult(output, gaps=gaps, notice=notice)
+    return ActionResult(output, gaps=gaps)
 
 
 async def _remote(cwd: Path) -> RemoteAddress | None:

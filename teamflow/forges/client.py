@@ -90,7 +90,8 @@ class ForgeClient:
             try:
                 return self._read_json(self._send("POST", path, json=body))
             except ForgeError as error:
-                may_have_worked = error.is_temporary or error.is_about_content
+                is_conflict = error.status == HTTPStatus.CONFLICT
+                may_have_worked = error.is_temporary or error.is_about_content or is_conflict
                 if may_have_worked and (created := find_created()):
                     return created
                 _pause_or_raise(error, tries)

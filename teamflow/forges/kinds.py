@@ -13,9 +13,11 @@ class ForgeKind:
     """GitHub or GitLab, wherever it is hosted. A site is an address such as https://github.com."""
 
     name: str
+    pull_noun: str
     public_site: str
     public_api: str
     api_path: str  # on a site of one's own
+    token_variable: str  # the one that `publish` reads
     url_variable: str
     site_variable: str  # A CI job has this one, and the next.
     repo_variable: str
@@ -32,10 +34,15 @@ class ForgeKind:
 
     def hosts_of(self, api_url: str, env: Mapping[str, str]) -> set[str]:
         """The hosts whose repositories this API serves."""
-        sites = [api_url, env.get(self.site_variable, "")]
-        if api_url == self.public_api:
-            sites.append(self.public_site)
-        return {host_of(site) for site in sites if site}
+        hosts = {host_of(api_url).removeprefix("api."), host_of(env.get(self.site_variable, ""))}
+        return hosts - {""}
+
+    def sites_for_token(self, env: Mapping[str, str]) -> frozenset[str]:
+        """Where git may send the token: over plain HTTP, only if the API is reached so too."""
+        api_url = self.api_in(env)
+        schemes = ("https", urlsplit(api_url).scheme)
+        hosts = self.hosts_of(api_url, env)
+        return frozenset(f"{scheme}://{host}" for scheme in schemes for host in hosts)
 
 
 def host_of(url: str) -> str:
@@ -45,9 +52,11 @@ def host_of(url: str) -> str:
 
 GITHUB = ForgeKind(
     "GitHub",
+    pull_noun="pull request",
     public_site="https://github.com",
     public_api="https://api.github.com",
     api_path="/api/v3",
+    token_variable="GITHUB_TOKEN",
     url_variable="GITHUB_API_URL",
     site_variable="GITHUB_SERVER_URL",
     repo_variable="GITHUB_REPOSITORY",
@@ -55,9 +64,11 @@ GITHUB = ForgeKind(
 )
 GITLAB = ForgeKind(
     "GitLab",
+    pull_noun="merge request",
     public_site="https://gitlab.com",
     public_api="https://gitlab.com/api/v4",
     api_path="/api/v4",
+    token_variable="GITLAB_TOKEN",
     url_variable="CI_API_V4_URL",
     site_variable="CI_SERVER_URL",
     repo_variable="CI_PROJECT_ID",

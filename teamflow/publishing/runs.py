@@ -17,6 +17,10 @@ from teamflow.store.runs.reader import StoredRun
 from teamflow.workspace.git import GitError, git, head
 
 
+class WrongRun(TeamflowError):
+    """A run has reviewed other code than the pull request's."""
+
+
 @dataclass(frozen=True)
 class RunToPublish:
     """A stored run, and what the reports say of it."""
@@ -68,18 +72,22 @@ def latest_review(store: Store, forge: Forge | None, tell: Callable[[str], None]
     )
 
 
-def refuse_wrong_run(run: RunToPublish, forge: Forge) -> None:
-    """Raise unless it has ended, and any code that it reviewed is the pull request's."""
+def refuse_live_run(run: RunToPublish) -> None:
     if run.stored.status is RunStatus.RUNNING:
         raise TeamflowError(f"Run {run.name} is still running. Publish it once it ends.")
+
+
+def refuse_wrong_run(run: RunToPublish, forge: Forge) -> None:
+    """Raise unless it has ended, and any code that it reviewed is the pull request's."""
+    refuse_live_run(run)
     if run.summary.review and run.summary.review.has_uncommitted_work:
-        raise TeamflowError(
+        raise WrongRun(
             f"Run {run.name} reviewed uncommitted work, which the pull request doesn't have. "
             "Commit and push it, or leave it out by giving the review's `diff` `head: HEAD`, "
             "and review again."
         )
     if run.commit and not _was_pushed(run.commit, forge):
-        raise TeamflowError(
+        raise WrongRun(
             f"Run {run.name} reviewed {run.commit[:8]}, which is not a commit of "
             f"{forge.details().url}. Push it, or review that branch."
         )

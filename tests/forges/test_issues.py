@@ -55,7 +55,7 @@ def test_another_host_gets_no_token(project, issue, npm, tmp_path, monkeypatch):
         assert other.tokens_seen == {""}
     assert (ran["read"].output["title"], ran["read"].output["comments"]) == ("Theirs", [])
     assert "comments weren't read" in ran.outcome.gaps[0]
-    assert "is closed" in ran.told
+    assert "has been closed" in ran["read"].output["text"]
 
     project.is_private = True
     monkeypatch.delenv("TEAMFLOW_FORGE_TOKEN")

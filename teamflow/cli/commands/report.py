@@ -24,22 +24,45 @@ _FORMAT_BY_SUFFIX = {".html": "html", ".json": "json", ".sarif": "sarif", ".xml"
     type=FilePath(),
     help="Write it to this file, and not to stdout.",
 )
+@click.option(
+    "--commit",
+    metavar="COMMIT",
+    help="In place of a run, read those that `publish notes` has recorded on this commit.",
+)
 @json_option
 @store_option
 def report_command(
-    run: str | None, format: str | None, output: Path | None, as_json: bool, store: str | None
+    run: str | None,
+    format: str | None,
+    output: Path | None,
+    commit: str | None,
+    as_json: bool,
+    store: str | None,
 ) -> None:
     """Print a run's report: its findings, gaps and costs."""
     from teamflow.store import own_files
     from teamflow.store.runs.layout import Store
 
     format = _choose_format(format, output, as_json)
-    text = report_formats.render(open_run(store, run), format)
+    if commit is None:
+        text = report_formats.render(open_run(store, run), format)
+    else:
+        text = _report_from_notes(commit, run, format)
     if output is None:
         echo_data(text)
         return
     write_file(output, text)
     own_files.remember(Store.locate(store), output)
+
+
+def _report_from_notes(commit: str, run: str | None, format: str) -> str:
+    import trio
+
+    from teamflow.cli.run_notes import report_on_commit
+
+    if run:
+        raise click.UsageError("Give a run or --commit, not both.")
+    return trio.run(report_on_commit, commit, format)
 
 
 def _choose_format(format: str | None, output: Path | None, as_json: bool) -> str:

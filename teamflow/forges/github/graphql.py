@@ -1,4 +1,4 @@
-"""What only GitHub's GraphQL API can do: the state of threads, and heads that were pushed away.
+"""What only GitHub's GraphQL API can do: the state of threads, drafts, and heads pushed away.
 
 A pull request is named by its node's id, which stays the same when its repository is renamed.
 """
@@ -38,6 +38,14 @@ mutation fold($id: ID!) {
 }"""
 UNFOLD = """
 mutation unfold($id: ID!) { unminimizeComment(input: {subjectId: $id}) { clientMutationId } }"""
+TO_DRAFT = """
+mutation to_draft($id: ID!) {
+  convertPullRequestToDraft(input: {pullRequestId: $id}) { clientMutationId }
+}"""
+TO_READY = """
+mutation to_ready($id: ID!) {
+  markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId }
+}"""
 
 # GraphQL gives its errors under a 200. These are the statuses that REST would give.
 _STATUSES = {

@@ -31,14 +31,32 @@ class IssueAddress:
     is_projects_forge: bool = True  # Only that one gets the token.
 
 
+@dataclass(frozen=True)
+class IssueUrl:
+    """The parts of the address of an issue's page."""
+
+    site: str
+    repo: str
+    number: int
+    is_gitlabs: bool
+
+
+def parts_of_url(url: str) -> IssueUrl | None:
+    found = _URL.fullmatch(url)
+    if not found:
+        return None
+    is_gitlabs = bool(found["gitlabs_dash"])
+    return IssueUrl(found["site"].lower(), found["repo"], int(found["number"]), is_gitlabs)
+
+
 def locate_issue(
     written: str, env: Mapping[str, str], remote: RemoteAddress | None
 ) -> IssueAddress:
     written = written.strip()
     if found := _NUMBER.fullmatch(written):
         address = _by_number(int(found["number"]), env, remote)
-    elif found := _URL.fullmatch(written):
-        address = _by_url(found, env, remote)
+    elif url := parts_of_url(written):
+        address = _by_url(url, env, remote)
     else:
         raise TeamflowError(
             "`issue` must be an issue's number, or its URL, such as "
@@ -65,11 +83,9 @@ def _by_number(number: int, env: Mapping[str, str], remote: RemoteAddress | None
     return IssueAddress(kind, kind.api_in(env, remote.site), remote.path, number)
 
 
-def _by_url(
-    url: re.Match[str], env: Mapping[str, str], remote: RemoteAddress | None
-) -> IssueAddress:
-    site, repo, number = url["site"].lower(), url["repo"], int(url["number"])
-    kind = GITLAB if url["gitlabs_dash"] else _kind_by_name(site) or GITHUB
+def _by_url(url: IssueUrl, env: Mapping[str, str], remote: RemoteAddress | None) -> IssueAddress:
+    site, repo, number = url.site, url.repo, url.number
+    kind = GITLAB if url.is_gitlabs else _kind_by_name(site) or GITHUB
     if remote and host_of(remote.site) == host_of(site):
         kind = _projects_kind(env, remote) or kind
         return IssueAddress(kind, kind.api_in(env, remote.site), repo, number)

@@ -40,6 +40,8 @@ def as_material(issue: Issue) -> tuple[str, list[str]]:
         gaps.append(f"The issue has {pluralise(left_out, 'more comment')} than a prompt can hold")
 
     lines = [_WARNING, "", "<issue>", f"Issue {issue.number}: {_as_shown(issue.title)}"]
+    if not issue.is_open:
+        lines.append("It has been closed.")
     if issue.labels:
         lines.append(f"Labels: {_as_shown(', '.join(issue.labels))}")
     lines += ["", shortened(body, _LONGEST_BODY), *kept, "</issue>"]

@@ -1,7 +1,6 @@
 """A fresh copy of the reviewed commit, in which the user's test command is run."""
 
 import os
-import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import trio
 
 from teamflow import processes
 from teamflow.review.proofs.offers import NotProved
+from teamflow.text import without_colours
 from teamflow.workspace import Repository, Worktree
 from teamflow.workspace.bases import Base
 from teamflow.workspace.histories import refs_to_borrow
@@ -23,7 +23,6 @@ from teamflow.workspace.task_variables import (
 
 _BASH = ("bash", "-e", "-o", "pipefail", "-c")  # as for a shell task
 _KEPT_OUTPUT = 8 * 1024 * 1024
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Bench:
             on_stderr=take,
             max_output=None,
         )
-        output = _COLOUR.sub("", printed.decode(errors="replace")).replace(f"{self.root}/", "")
+        output = without_colours(printed.decode(errors="replace")).replace(f"{self.root}/", "")
         return SuiteRun(finished.exit_code == 0, output)
 
     def read(self, path: str) -> bytes:

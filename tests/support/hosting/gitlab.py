@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from tests.support import gitlab
 from tests.support.gitlab import PROJECT, REQUEST
+from tests.support.gitlab_openapi import check_request
 from tests.support.hosting.project import ANONYMOUS, PROJECT_IDS, HostedProject
 from tests.support.stand_in import REPO, Call, Refusal, only, paged
 
@@ -31,6 +32,7 @@ class GitLabProject(HostedProject, gitlab.GitLab):
         name = ROUTES.get((method, template))
         if name is None:
             return super()._serve(method, path, query, body, login, may_write)
+        check_request(method, template, query, body)
         values["name"] = only(
             repo for repo, id in PROJECT_IDS.items() if unquote(values["id"]) in (repo, str(id))
         )
