@@ -39,8 +39,8 @@ _HOW_TO_ASK = (
 )
 _ABOUT_NOTES = (
     "This run's folder for notes, $TEAMFLOW_NOTES, is {folder}. It is no part of the project, and "
-    "later tasks can read it. Even if you may change nothing else, you may write notes there, with "
-    "your tool for editing files and not with a command."
+    "later tasks can read it. Even if you may change nothing else, you may write notes there: with "
+    "your tool for editing files, not with a command, and in no subfolder."
 )
 _NEVER_WAIT = (
     "Never wait, sleep or poll for a teammate. End your turn: you are woken when there is news."
