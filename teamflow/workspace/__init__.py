@@ -11,7 +11,8 @@ Read `git.py` first, which runs git, and then `worktrees.py`. The rest, by subje
   `task_variables.py`, with `virtualenvs.py` and `import_hook.py`; `copied_files.py` and
   `set_up_files.py`.
 - What comes back: `patches.py`, with `merging.py` and `renames.py`; `histories.py`, `branches.py`
-  and `omissions.py`. Then `removal.py` deletes the worktree.
+  and `omissions.py`. Then `removal.py` deletes the worktree, or `spares.py` keeps its files for
+  the next one.
 - What the `commit` action does: `result_branches.py`.
 - What the cache depends on: `digests.py` and `patterns.py`.
 """

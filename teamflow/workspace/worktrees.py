@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -30,6 +30,7 @@ from teamflow.workspace.histories import History, Objects
 from teamflow.workspace.omissions import Omissions, find_omissions
 from teamflow.workspace.patches import make_patch, patched_tree
 from teamflow.workspace.snapshots import CANARY, copy_out, write_tree
+from teamflow.workspace.spares import CheckedOut, Spare
 
 # The rest of a git directory is the state of its refs, its index and any unfinished command.
 _KEPT_BY_A_RESET = ("objects", "config", "info", "hooks", "modules", "git-crypt", "crypt")
@@ -60,6 +61,8 @@ class Worktree:
         self.repository = Repository(path, git_dir, git_dir)
         self.as_task = replace(self.repository, as_task=True)
         self._start = _Start()
+        self._has_files = True  # unless `create` has made it
+        self._checked_out: CheckedOut | None = None  # None if its files can't serve as a spare
 
     @classmethod
     async def create(cls, origin: Repository, path: Path) -> Worktree:
@@ -74,6 +77,7 @@ class Worktree:
         await copy_settings(origin, git_dir)
         hide_uncommitted.configure(worktree.private, git_dir)
         worktree.path.mkdir()
+        worktree._has_files = False
         return worktree
 
     @classmethod
@@ -96,25 +100,72 @@ class Worktree:
         patch: str = "",
         history: History | None = None,
         borrowed: Mapping[str, str] | None = None,
+        find_spare: Callable[[], Awaitable[Spare | None]] | None = None,
     ) -> None:
-        """Go to `base` with `patch` applied. Ignored files, such as a build's, stay."""
+        """Go to `base` with `patch` applied. Ignored files, such as a build's, stay.
+
+        With `find_spare`, the first reset uses a spare if there is one, and it can leave a spare.
+        """
         history = history or History.at(base.head)
         base_tree = await base.tree(self.source)
         borrowed = dict(borrowed or {})
         self._start = replace(self._start, head=base.head, tree=base_tree, borrowed=borrowed)
         self._reset_git_dir(history)
-        await self._check_out(patch)
+        tree = await patched_tree(self.repository, base_tree, patch)
+        had_files = self._has_files
+        self._has_files = True
+        self._checked_out = None
+        if find_spare and not had_files and not self.repository.may_be_sparse:
+            await self._check_out_over(await find_spare(), tree)
+        else:
+            await self._check_out(tree)
+        if patch and self.repository.may_be_sparse:
+            await self._check_out_beyond_sparse_part(tree)
+        self.last_patch = patch
+        self._link_to_git_dir()
         await self._reset_tasks_index(history)
         await self._hide_uncommitted()
         self._save_start()
 
-    async def _check_out(self, patch: str) -> None:
-        tree = await patched_tree(self.repository, self._start.tree, patch)
+    async def _check_out(self, tree: str) -> None:
         await self.repository.git("read-tree", "--reset", "-u", tree)
         await self.repository.git("clean", "-ffdq")
-        if patch and self.repository.may_be_sparse:
-            await self._check_out_beyond_sparse_part(tree)
-        self.last_patch = patch
+
+    async def _check_out_over(self, spare: Spare | None, tree: str) -> None:
+        """Fill an empty worktree, and write only those files that the spare lacks."""
+        if spare:
+            try:
+                await trio.to_thread.run_sync(spare.move_into, self.path, self.repository.index)
+            except (OSError, RecursionError):  # A task has left something that can't be deleted.
+                await self._empty()
+        await self.repository.git("read-tree", "--reset", "-u", tree)
+        attributes = await self.repository.git("ls-files", "--stage", "--", "*.gitattributes")
+        if spare and attributes != spare.checked_out.attributes:
+            await self._empty()
+            await self.repository.git("read-tree", "--reset", "-u", tree)
+        elif spare:  # The files of a folder that was moved are untouched, but out of place.
+            await self.repository.git("clean", "-ffdxq")
+        clock = self.private / "checked-out"
+        clock.touch()
+        self._checked_out = CheckedOut(clock.stat().st_ctime_ns, attributes)
+
+    async def _empty(self) -> None:
+        await trio.to_thread.run_sync(removal.delete, self.path)
+        self.repository.index.unlink(missing_ok=True)
+        self.path.mkdir()
+
+    def leave_spare(self, folder: Path) -> Spare | None:
+        """Move its files to a new folder, just before it is removed."""
+        if self._checked_out is None or self.path.is_symlink():
+            return None
+        spare = Spare(folder, self._checked_out)
+        try:
+            folder.mkdir(parents=True)
+            self.repository.index.rename(spare.index)
+            self.path.rename(spare.files)
+        except OSError:  # A task has deleted its own folder, for one.
+            return None
+        return spare
 
     async def _check_out_beyond_sparse_part(self, tree: str) -> None:
         """Write the patched files that git has left out, since the task had them before."""
@@ -214,8 +265,10 @@ class Worktree:
         shallow = self.origin.common_dir / "shallow"
         if shallow.exists():
             shutil.copy(shallow, git_dir)
+
+    def _link_to_git_dir(self) -> None:
         removal.delete(self.path / ".git")
-        (self.path / ".git").write_bytes(b"gitdir: %s\n" % os.fsencode(git_dir))
+        (self.path / ".git").write_bytes(b"gitdir: %s\n" % os.fsencode(self.repository.git_dir))
 
     def _save_start(self) -> None:
         draft = self.private / "start.draft"

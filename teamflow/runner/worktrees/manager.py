@@ -18,6 +18,7 @@ from teamflow.runner.context import AttemptContext, RunContext
 from teamflow.runner.executor import can_run_remotely
 from teamflow.runner.worktrees import unfinished
 from teamflow.runner.worktrees.conflicts import hand_over_conflicts
+from teamflow.runner.worktrees.spares import SparePool
 from teamflow.runner.worktrees.unfinished import NOTE_FILE, UnfinishedNote
 from teamflow.scheduler.jobs import AgentWork, Job, ShellWork, WorktreeSpec
 from teamflow.store.files import StoreError
@@ -43,6 +44,9 @@ class WorktreeManager:
         self._run = run
         self._folder = run.scratch / "worktrees"
         self._trees: dict[str, OpenWorktree] = {}
+        # A killed runner may have left its own, which are deleted with the rest.
+        spares_folder = self._folder / f"spares-{run.writer.header.sitting}"
+        self._spares = SparePool(spares_folder, most=run.scheduler.parallel)
         self._for_readers: dict[str, Worktree] = {}
         self._locks: dict[str, trio.Lock] = defaultdict(trio.Lock)
         self._redirections: dict[Path, Redirection] = {}
@@ -187,7 +191,7 @@ class WorktreeManager:
             checkout = await _repository_at(self._run.cwd / spec.source)
             origin = checkout
         worktree = await Worktree.create(origin, self._path_for(spec.key, checkout))
-        return OpenWorktree(self._run, spec.key, worktree, checkout)
+        return OpenWorktree(self._run, spec.key, worktree, checkout, self._spares)
 
     async def _open_commit(self, checkout: Repository, commit: str) -> Worktree:
         from teamflow.workspace import Worktree

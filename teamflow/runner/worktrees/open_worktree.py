@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from teamflow.conflict_markers import files_in_conflict
@@ -16,6 +17,7 @@ from teamflow.runner.worktrees import unfinished
 from teamflow.runner.worktrees.bases import find_base, take_base
 from teamflow.runner.worktrees.commits import Commits
 from teamflow.runner.worktrees.preparing import SetupFailed, files_to_copy
+from teamflow.runner.worktrees.spares import SparePool
 from teamflow.runner.worktrees.starts import base_at_ref, starting_files
 from teamflow.runner.worktrees.unfinished import (
     NOTE_FILE,
@@ -47,8 +49,16 @@ class OpenWorktree:
     tasks share the worktree. The caller lets only one method run at a time.
     """
 
-    def __init__(self, run: RunContext, key: str, worktree: Worktree, checkout: Repository) -> None:
+    def __init__(
+        self,
+        run: RunContext,
+        key: str,
+        worktree: Worktree,
+        checkout: Repository,
+        spares: SparePool | None = None,
+    ) -> None:
         self._run = run
+        self._spares = spares
         self._key = key
         self.worktree = worktree
         self.checkout = checkout
@@ -148,6 +158,8 @@ class OpenWorktree:
 
     async def remove(self) -> None:
         await self._forget_finished()
+        if self._spares:
+            self._spares.keep_files_of(self.worktree, self.checkout)
         await self.worktree.remove()
 
     async def _files_wanted(self, spec: WorktreeSpec, job: Job | None) -> SavedFiles:
@@ -272,7 +284,8 @@ class OpenWorktree:
             state = replace(state, history="")  # git can't use commits whose parent is gone.
         self._load_commits(state.history, task)
         borrowed = await self.commits.refs_to_borrow()
-        await self.worktree.reset(base, state.patch, self.commits.history, borrowed)
+        find_spare = partial(self._spares.take, self.checkout) if self._spares else None
+        await self.worktree.reset(base, state.patch, self.commits.history, borrowed, find_spare)
         return replace(state, base=base.name, history=self.commits.name)
 
     def _load_commits(self, history: str, task: str | None) -> None:
