@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from teamflow.actions.table import ACTIONS
 from teamflow.fingerprints import digest
 from teamflow.runner.context import AttemptContext
-from teamflow.scheduler.jobs import ActionWork, CachePolicy
+from teamflow.scheduler.jobs import ActionWork, CachePolicy, Job
 from teamflow.store.cache import Cache
 from teamflow.text import one_line
 
@@ -32,7 +33,7 @@ async def through_cache(
         return
 
     cache = Cache(attempt.run.store.cache_for(attempt.run.cwd), attempt.run.writer.masker)
-    key = digest(job.fingerprint, files, policy.sample, *policy.rests_on)
+    key = digest(job.fingerprint, files, policy.sample, *policy.rests_on, *_set_up_by(job))
     if policy.reuse:
         entry = cache.get(key) or await _old_verdict(attempt, policy, cache, files)
         if entry and all(name in entry for name in _STORED):
@@ -41,6 +42,7 @@ async def through_cache(
 
     worktree_before = await _hash_worktree(attempt)
     await work(attempt)
+    attempt.run.file_hashes.outdate()
     files_after = await _hash_files(attempt, policy.files)
     if files_after.digest != files:  # There is no telling which version the output is about.
         return
@@ -68,6 +70,13 @@ async def _files_to_key_on(attempt: AttemptContext, policy: CachePolicy) -> str 
     return files.digest
 
 
+def _set_up_by(job: Job) -> list[object]:
+    """What was installed in a worktree bears on an output as its files do."""
+    if job.worktree and job.worktree.workspace.setup:
+        return [{"setup": job.worktree.workspace.setup}]
+    return []
+
+
 def _reuse(attempt: AttemptContext, entry: dict[str, Any]) -> None:
     for name in _STORED:
         setattr(attempt.result, name, entry[name])
@@ -88,13 +97,16 @@ async def _old_verdict(
     return None
 
 
-async def _hash_files(attempt: AttemptContext, patterns: Sequence[str] | None) -> Hashed:
+async def _hash_files(attempt: AttemptContext, patterns: tuple[str, ...] | None) -> Hashed:
     """Hash the files that the patterns match, or with None the whole work tree."""
     from teamflow.workspace.digests import hash_files
 
-    if patterns is None:  # A report that the last run wrote is no reason to pay again.
-        return await hash_files(attempt.cwd, None, leave_out=attempt.run.own_files())
-    return await hash_files(attempt.cwd, patterns)
+    # A report that the last run wrote is no reason to pay again.
+    leave_out = attempt.run.own_files() if patterns is None else ()
+    hash_now = partial(hash_files, attempt.cwd, patterns, leave_out)
+    if attempt.job.worktree:  # The runner itself may have changed its files.
+        return await hash_now()
+    return await attempt.run.file_hashes.get((attempt.cwd, patterns), hash_now)
 
 
 async def _hash_worktree(attempt: AttemptContext) -> Hashed | None:

@@ -12,6 +12,7 @@ import trio
 
 from teamflow.recipe.workspace import NOTES_VARIABLE
 from teamflow.runner.dialogue import Dialogue
+from teamflow.runner.file_hashes import FileHashes
 from teamflow.runner.mocks import MockScript
 from teamflow.runner.options import RunOptions
 from teamflow.runner.result_writer import ResultWriter
@@ -45,6 +46,7 @@ class RunContext:
     add: Callable[[AddedTask], str]  # adds a task to the run, and returns its id
     # By task, for each agent whose turn is under way or paused.
     dialogues: dict[str, Dialogue] = field(default_factory=dict)
+    file_hashes: FileHashes = field(default_factory=FileHashes)
     tracer: Tracer = field(default_factory=Tracer)
 
     @cached_property

@@ -144,6 +144,7 @@ class Runner:
         return self._scheduler.next_due - self._clock_offset
 
     def _send(self, event: SchedulerEvent) -> None:
+        self._run.file_hashes.note(event)
         self._events.append(event)
         self._carry_out([])
 

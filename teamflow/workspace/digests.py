@@ -149,13 +149,9 @@ async def _files_behind_links(
 
 
 def _links_among(directory: Path, listing: _Listing) -> list[str]:
-    return [name for name in sorted(listing) if _is_link(directory / name, listing[name])]
-
-
-def _is_link(path: Path, entry: str | None) -> bool:
-    if entry:
-        return entry.startswith(_LINK_MODE)
-    return os.path.islink(path)  # noqa: PTH114
+    links = [name for name, entry in listing.items() if entry and entry.startswith(_LINK_MODE)]
+    links += [name for name in _not_vouched_for(listing) if os.path.islink(directory / name)]  # noqa: PTH114
+    return sorted(links)
 
 
 # A pattern may be longer than any file's name can be. pathlib raises for that, and os.path doesn't.
@@ -260,12 +256,11 @@ def _keeps_to_itself(folder: Path) -> bool:
 
 
 def _hash_listing(cwd: Path, files: _Listing) -> str:
-    digest = hashlib.sha256()
+    lines = []
     for name in sorted(files):
-        entry = files[name] or _mode_and_id(cwd / name)
-        if entry:
-            digest.update(os.fsencode(f"{entry} {name}\0"))
-    return digest.hexdigest()
+        if entry := files[name] or _mode_and_id(cwd / name):
+            lines.append(f"{entry} {name}\0")
+    return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
 
 
 def _mode_and_id(path: Path) -> str | None:

@@ -18,6 +18,9 @@ import psutil
 from teamflow.workspace import removal
 
 _START_TIME_ERROR = 2.0  # seconds by which the system may misstate when a process started
+_RECENT_NS = 2_000_000_000
+# Whatever the user has set, git must go by change times.
+CHECK_CHANGE_TIMES = ("-c", "core.trustctime=true", "-c", "core.checkStat=default")
 
 
 @dataclass(frozen=True)
@@ -56,10 +59,8 @@ class Spare:
         return False
 
     def move_into(self, root: Path, index: Path) -> None:
-        """Move the untouched files to an empty folder, and delete the rest. It blocks."""
-        folder_mode = stat.S_IMODE(root.stat().st_mode)
-        self.files.chmod(folder_mode)
-        _delete_touched(str(self.files), self.checked_out.finished_ns, folder_mode)
+        """Move the files to an empty folder, for git to reset and clean. It blocks."""
+        _delete_touched(self.files, self.checked_out.finished_ns, stat.S_IMODE(root.stat().st_mode))
         # The folder itself stays behind, and with it whatever has it mounted.
         for child in self.files.iterdir():
             child.rename(root / child.name)
@@ -67,26 +68,22 @@ class Spare:
         removal.delete(self.folder)
 
 
-def _delete_touched(folder: str, since_ns: int, folder_mode: int) -> None:
-    """Delete the files in a folder that have changed, and the folders that are then empty."""
-    # Names are looked up from the open folder, which takes a third less time than whole paths do.
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        for name in os.listdir(descriptor):  # noqa: PTH208
-            status = os.stat(name, dir_fd=descriptor, follow_symlinks=False)
-            is_touched = status.st_ctime_ns >= since_ns
-            if stat.S_ISDIR(status.st_mode):
-                _clear_folder(f"{folder}/{name}", is_touched, since_ns, folder_mode)
-            elif is_touched:
-                os.unlink(name, dir_fd=descriptor)
-    finally:
-        os.close(descriptor)
+def _delete_touched(folder: Path, since_ns: int, folder_mode: int) -> None:
+    """Delete the touched files that git might miss, and the folders that are then empty.
 
-
-def _clear_folder(folder: str, is_touched: bool, since_ns: int, folder_mode: int) -> None:
+    git finds a changed file, unless it was changed in the very second in which git wrote it. It
+    never looks at a pipe or a `.git`. Any such file is in a folder that has changed lately.
+    """
+    changed_ns = folder.lstat().st_ctime_ns
+    is_touched = changed_ns >= since_ns
+    is_recent = changed_ns >= since_ns - _RECENT_NS
     if is_touched:
-        Path(folder).chmod(folder_mode)
-    _delete_touched(folder, since_ns, folder_mode)
+        folder.chmod(folder_mode)
+    for entry in list(os.scandir(folder)):
+        if entry.is_dir(follow_symlinks=False):
+            _delete_touched(Path(entry), since_ns, folder_mode)
+        elif is_recent and entry.stat(follow_symlinks=False).st_ctime_ns >= since_ns:
+            Path(entry).unlink()
     if is_touched:
         with suppress(OSError):  # It still has files.
-            Path(folder).rmdir()
+            folder.rmdir()

@@ -30,7 +30,7 @@ from teamflow.workspace.histories import History, Objects
 from teamflow.workspace.omissions import Omissions, find_omissions
 from teamflow.workspace.patches import make_patch, patched_tree
 from teamflow.workspace.snapshots import CANARY, copy_out, write_tree
-from teamflow.workspace.spares import CheckedOut, Spare
+from teamflow.workspace.spares import CHECK_CHANGE_TIMES, CheckedOut, Spare
 
 # The rest of a git directory is the state of its refs, its index and any unfinished command.
 _KEPT_BY_A_RESET = ("objects", "config", "info", "hooks", "modules", "git-crypt", "crypt")
@@ -123,7 +123,7 @@ class Worktree:
             await self._check_out_beyond_sparse_part(tree)
         self.last_patch = patch
         self._link_to_git_dir()
-        await self._reset_tasks_index(history)
+        await self._reset_tasks_index(history, tree)
         await self._hide_uncommitted()
         self._save_start()
 
@@ -138,7 +138,7 @@ class Worktree:
                 await trio.to_thread.run_sync(spare.move_into, self.path, self.repository.index)
             except (OSError, RecursionError):  # A task has left something that can't be deleted.
                 await self._empty()
-        await self.repository.git("read-tree", "--reset", "-u", tree)
+        await self.repository.git(*CHECK_CHANGE_TIMES, "read-tree", "--reset", "-u", tree)
         attributes = await self.repository.git("ls-files", "--stage", "--", "*.gitattributes")
         if spare and attributes != spare.checked_out.attributes:
             await self._empty()
@@ -174,11 +174,12 @@ class Worktree:
         missing = [name for name in patched if not os.path.lexists(self.path / name)]
         await copy_out(self.repository, tree, missing, self.path)
 
-    async def _reset_tasks_index(self, history: History) -> None:
+    async def _reset_tasks_index(self, history: History, checked_out: str) -> None:
         # The copy knows which files are unchanged, so the task's git needn't read them all.
         shutil.copy2(self.repository.index, self.as_task.index)
         staged = history.staged or history.commit or await empty_tree(self.repository)
-        await self.as_task.git("read-tree", "--reset", staged)
+        if staged != checked_out:
+            await self.as_task.git("read-tree", "--reset", staged)
 
     async def _hide_uncommitted(self) -> None:
         start = self._start
