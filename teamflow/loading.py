@@ -30,6 +30,7 @@ def load_recipe(
     *,
     settings: Mapping[str, str] = MappingProxyType({}),
     cwd: Path = Path(),
+    kept_settings: Mapping[str, str] = MappingProxyType({}),
     pins: Mapping[str, str] = MappingProxyType({}),
     stored: Mapping[Path, bytes] = MappingProxyType({}),
     adapters: Sequence[Adapter] = (),
@@ -37,10 +38,10 @@ def load_recipe(
     """Load the recipe at a path or an address, and pin the refs that it is the first to use.
 
     `settings` are the values of `--set` by their paths, and `cwd` is where the run starts. A resume
-    gives the `pins` of its run, and if the recipe is gone, the texts that were `stored`.
+    gives its run's `kept_settings` and `pins`, and the `stored` texts of files that are gone.
     """
     loading = Loading(name, cwd, pins)
-    recipe = loading.load(settings, stored, adapters)
+    recipe = loading.load(settings, kept_settings, stored, adapters)
     if loading.pins:
         loading.pins.save()
     return recipe
@@ -77,6 +78,7 @@ class Loading:
     def load(
         self,
         settings: Mapping[str, str] = MappingProxyType({}),
+        kept_settings: Mapping[str, str] = MappingProxyType({}),
         stored: Mapping[Path, bytes] = MappingProxyType({}),
         adapters: Sequence[Adapter] = (),
     ) -> Recipe:
@@ -85,10 +87,10 @@ class Loading:
         if configuration := user_configuration():
             layers.append(configuration.lay_under)
         flags = None
-        if settings:
+        if settings or kept_settings:
             from teamflow.recipe.merge.settings import Settings
 
-            flags = Settings(settings, self._cwd, files)
+            flags = Settings(settings, kept_settings, self._cwd, files)
             layers.append(flags.lay_over)
         recipe = load(self._find(files), catalog(), files, [*layers, *adapters])
         if flags:
@@ -98,7 +100,7 @@ class Loading:
             recipe,
             address=self._address,
             pins={str(source): commit for source, commit in used.items()},
-            settings=dict(settings),
+            settings={**kept_settings, **settings},
             texts=files.texts,
         )
 

@@ -149,6 +149,18 @@ def test_a_bad_setting_is_named_with_the_likely_fix(path, value, expected):
     assert refusal(**{path: value}).startswith(f"--set {path}: {expected}")
 
 
+def test_a_removal_needs_its_key_in_only_one_of_the_recipes():
+    recipe = load_recipe(write(TEAM), settings={"teammates.logic.model": "null"})
+    assert recipe.teammates["logic"].render({}) == {"backend": "claude"}
+    assert "There is no 'modle' to remove." in refusal(**{"teammates.logic.modle": "null"})
+
+
+def test_a_kept_setting_whose_target_has_left_the_recipe_stops_no_resume():
+    kept = {"tasks.gone": "null", "tasks.lost.retries": "1", "limits.tokens": "null"}
+    recipe = load_recipe(write(TEAM), kept_settings=kept | {"tasks.look.retries": "7"})
+    assert {name: task.retries for name, task in recipe.tasks.items()} == {"look": 7, "child": 0}
+
+
 def test_a_secret_in_a_setting_is_not_stored_and_a_resume_asks_for_it(teamflow):
     secret = "tasks.a.env.API_KEY=sk-0f3a9c77d1"
     write("tasks: {a: {run: 'test -e ready && echo ${#API_KEY}'}}")

@@ -16,7 +16,7 @@ from teamflow.text import pluralise
 
 def files_to_check(names: Sequence[str]) -> list[str]:
     """Folders give their recipes and tests. A glob's other YAML files are left out."""
-    files = []
+    files: list[str] = []
     for name in names:
         path = Path(name)
         if path.is_dir():

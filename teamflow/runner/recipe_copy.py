@@ -9,7 +9,7 @@ from typing import Any
 from teamflow.errors import TeamflowError
 from teamflow.loading import load_recipe
 from teamflow.recipe.model import Recipe
-from teamflow.runner.resume_secrets import settings_to_resume_with, variables_of_recipe
+from teamflow.runner.resume_secrets import stored_settings, variables_of_recipe
 from teamflow.store.masking import Masker
 from teamflow.store.runs.header import RunHeader
 from teamflow.store.runs.layout import RunFolder
@@ -44,7 +44,8 @@ def load_again(header: RunHeader, folder: RunFolder, settings: Mapping[str, str]
         )
     recipe = load_recipe(
         address or path,
-        settings=settings_to_resume_with(header, settings),
+        settings=settings,
+        kept_settings=stored_settings(header, settings),
         cwd=cwd,
         pins=header.options.pins,
         stored=stored,

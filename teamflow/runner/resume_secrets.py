@@ -61,8 +61,8 @@ def sealed_settings(recipe: Recipe, names: Names, masker: Masker) -> dict[str, R
     return sealed
 
 
-def settings_to_resume_with(header: RunHeader, given_now: Mapping[str, str]) -> dict[str, str]:
-    """The values of `--set` that the run was given before, and then those that it is given now."""
+def stored_settings(header: RunHeader, given_now: Mapping[str, str]) -> dict[str, str]:
+    """The values of `--set` that the run was given before, and that it isn't given now."""
     masker = Masker(os.environ)
     settings = {}
     for path, record in header.options.settings.items():
@@ -74,7 +74,7 @@ def settings_to_resume_with(header: RunHeader, given_now: Mapping[str, str]) -> 
             raise TeamflowError(
                 f"--set {path} held a secret, so it wasn't stored. Give it again."
             ) from None
-    return settings | dict(given_now)
+    return settings
 
 
 def read_results(folder: RunFolder, recipe: Recipe, names: Names, masker: Masker) -> StoredResults:

@@ -86,7 +86,7 @@ def _fetch(source: RemoteRef, commit: str, scratch: Path) -> None:
     fetch = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
     try:
         _git(scratch, *fetch, "--depth=1", "--", source.url_as_typed, commit)
-    except _TimedOut as error:
+    except _NoAnswer as error:
         raise _unreachable(source, error) from None
     except GitError:
         # Some servers can't be asked for a commit by its id, or for a part of the history.
@@ -123,9 +123,9 @@ async def _git_in_time(scratch: Path, arguments: tuple[str, ...], seconds: float
     async with processes.supervised():
         with trio.move_on_after(seconds):
             return os.fsdecode(await git(scratch, *arguments, env=env))
-    raise _TimedOut(seconds)
+    raise _NoAnswer(seconds)
 
 
-class _TimedOut(GitError):
+class _NoAnswer(GitError):
     def __init__(self, seconds: float):
         super().__init__("fetch", f"it gave no answer in {seconds:g} seconds")

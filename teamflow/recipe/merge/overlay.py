@@ -64,7 +64,7 @@ class Overlay:
         for name, (key, value) in over.value.items():
             at = (*where, name)
             inner_schema = _schema_of_entry(schema, name)
-            if is_null(value) and not _null_is_a_value(value, at):
+            if is_null(value) and not null_is_a_value(value, at):
                 self._take_null(entries, key, value, at, inner_schema)
             elif name in entries:
                 entries[name] = (key, self._merged(entries[name][1], value, at, inner_schema))
@@ -141,7 +141,7 @@ def _is_task_output(where: _Where) -> bool:
     return len(where) > 2 and where[-3] == "tasks" and where[-1] == "output"
 
 
-def _null_is_a_value(null: YamlNode, where: _Where) -> bool:
+def null_is_a_value(null: YamlNode, where: _Where) -> bool:
     """`default: null` makes an input optional, and `cwd: ~` is the home folder."""
     if len(where) == 3 and where[0] == "inputs" and where[2] == "default":
         return True

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from teamflow.errors import suggest
 from teamflow.recipe.binding import UNDECLARED
-from teamflow.recipe.merge.overlay import Overlay, child_of, entries_of, is_null
+from teamflow.recipe.merge.overlay import Overlay, child_of, entries_of, is_null, null_is_a_value
 from teamflow.recipe.problems import Problem, RecipeError
 from teamflow.recipe.read.files import RecipeFiles
 from teamflow.recipe.yaml.documents import Document
@@ -32,9 +32,16 @@ _YAML_VALUE = re.compile(r"""\[.*\]|\{(?![{%]).*\}|".*"|'.*'""", re.DOTALL)
 class Settings:
     """All the `--set` flags of a command."""
 
-    def __init__(self, values: Mapping[str, str], folder: Path, files: RecipeFiles):
-        """A path in a value starts from `folder`."""
-        self._settings = [_Setting.parse(path, text, folder) for path, text in values.items()]
+    def __init__(
+        self, given: Mapping[str, str], kept: Mapping[str, str], folder: Path, files: RecipeFiles
+    ):
+        """A path in a value starts from `folder`.
+
+        `kept` are those of a resumed run. One whose target has since left the recipe does nothing,
+        since no flag could take it back.
+        """
+        self._given = [_Setting.parse(path, text, folder) for path, text in given.items()]
+        self._kept = [_Setting.parse(path, text, folder) for path, text in kept.items()]
         self._files = files
         self._is_outermost = True
 
@@ -43,14 +50,25 @@ class Settings:
         is_outermost, self._is_outermost = self._is_outermost, False
         if not isinstance(document.root.value, dict):
             return
-        for setting in self._settings:
-            if setting.applies_to(document.root, is_outermost):
-                setting.is_used = True
-                overlay = Overlay(document, self._files)
-                document.root = overlay.merged(document.root, setting.as_recipe())
+        for setting in self._kept:
+            if not setting.removes_nothing_from(document.root):
+                self._apply(setting, document, is_outermost)
+        for setting in self._given:
+            # A key that one recipe's teammate has, its namesake in another may lack.
+            is_shared = setting.steps[0] in _REACH_CHILDREN and len(setting.steps) > 2
+            if is_shared and setting.removes_nothing_from(document.root):
+                setting.note_absence(document.root)
+            else:
+                self._apply(setting, document, is_outermost)
+
+    def _apply(self, setting: _Setting, document: Document, is_outermost: bool) -> None:
+        if setting.applies_to(document.root, is_outermost):
+            setting.is_used = True
+            overlay = Overlay(document, self._files)
+            document.root = overlay.merged(document.root, setting.as_recipe())
 
     def check_all_used(self) -> None:
-        problems = [setting.why_unused() for setting in self._settings if not setting.is_used]
+        problems = [setting.why_unused() for setting in self._given if not setting.is_used]
         if problems:
             raise RecipeError(problems)
 
@@ -103,9 +121,24 @@ class _Setting:
             node = child_of(child_of(node, section), name)
         return True
 
+    def removes_nothing_from(self, root: YamlNode) -> bool:
+        if not is_null(self.value) or null_is_a_value(self.value, tuple(self.steps)):
+            return False
+        node: YamlNode | None = root
+        for step in self.steps:
+            node = child_of(node, step)
+        return node is None
+
+    def note_absence(self, root: YamlNode) -> None:
+        section, name = self.steps[:2]
+        self._lost_at = (section, name)
+        self._known |= _names_in(root, section)
+
     def why_unused(self) -> Problem:
         section, name = self._lost_at
         message = f"Unknown {_NAMED[section]} '{name}'. {suggest(name, self._known)}"
+        if name in self._known:
+            message = f"There is no '{self.steps[-1]}' to remove."
         return self.file.problem(0, 0, message)
 
 
