@@ -8,11 +8,11 @@ import trio
 from teamflow import processes
 from teamflow.cli import finish
 from teamflow.cli.exit_codes import ExitCode
-from teamflow.cli.terminal.next_commands import address_of
 from teamflow.cli.terminal.output import never_blocking, note
 from teamflow.cli.terminal.progress import ProgressView, progress
 from teamflow.cli.terminal.questions import terminal_asker
 from teamflow.errors import TeamflowError
+from teamflow.reports.run_address import address_of
 from teamflow.results import RunStatus, Status, TaskResult
 from teamflow.runner.options import Asker
 from teamflow.store.runs import requests

@@ -4,9 +4,9 @@ import shlex
 import sys
 
 from teamflow.cli.exit_codes import ExitCode
-from teamflow.cli.terminal.next_commands import address_of
 from teamflow.cli.terminal.output import echo, echo_data, echo_json, note
 from teamflow.processes import detached
+from teamflow.reports.run_address import address_of
 from teamflow.store.runs.layout import RunFolder
 from teamflow.store.runs.reader import StoredRun
 

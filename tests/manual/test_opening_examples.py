@@ -28,6 +28,7 @@ WITHOUT_AGENTS = {
     "store.md": '"hello"',
     "templates.md": "Files that end in .md: 1",
     "testing.md": "gate.test.yaml",
+    "time-and-cost.md": "s for a slot) → test",
     "watching.md": "built",
 }
 # The scripted model's steps in each turn, and what the commands then print.

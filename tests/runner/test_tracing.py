@@ -197,6 +197,6 @@ def test_without_the_extra_only_a_run_that_asks_for_a_trace_notices(collector, m
     monkeypatch.setitem(sys.modules, "opentelemetry.sdk.resources", None)
     asked = run(QUICK)
     assert asked.status == "passed"
-    assert "pip install 'teamflow[otel]'" in asked.told
+    assert "pip install '.[otel]'" in asked.told
     monkeypatch.delenv("OTEL_EXPORTER_OTLP_ENDPOINT")
     assert run().told == ""

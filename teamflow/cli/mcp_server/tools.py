@@ -189,9 +189,10 @@ def _describe_input(spec: Input, allowed: list[Any] | None) -> dict[str, Any]:
 
 
 def _standing(task: TaskResult, run: StoredRun) -> str:
+    status = run.shown_status(task)
     if why := run.why(task):
-        return f"{task.status}: {one_line(why)}"
-    return str(task.status)
+        return f"{status}: {one_line(why)}"
+    return str(status)
 
 
 def _describe_task(task: TaskResult) -> dict[str, Any]:

@@ -99,7 +99,7 @@ class SpanTracer(Tracer):
         links = []
         if from_caller and earlier:
             links.append(trace.Link(trace.get_current_span(earlier).get_span_context()))
-        attributes = {
+        attributes: dict[str, Any] = {
             "gen_ai.operation.name": "invoke_workflow",
             "gen_ai.workflow.name": header.name,
             "teamflow.run.id": header.id,

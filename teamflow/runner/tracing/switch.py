@@ -71,7 +71,7 @@ def _setting(name: str) -> str:
 
 def _cause(error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError):
-        return "it needs teamflow's `otel` extra: pip install 'teamflow[otel]'."
+        return "it needs the SDK. In your clone of teamflow, run: pip install '.[otel]'."
     return f"{str(error).rstrip('.')}."
 
 

@@ -15,7 +15,7 @@ from teamflow.store.runs.layout import RunFolder
 
 
 @dataclass(frozen=True)
-class Execution:
+class ExecutionTimes:
     """One `run` or `resume`. Its times are in seconds since the epoch."""
 
     number: int
@@ -78,7 +78,7 @@ class ExecutionLog:
         traces.first = min(traces.first, time)
         traces.last = max(traces.last, time)
 
-    def executions(self, header: RunHeader, *, is_live: bool) -> list[Execution]:
+    def executions(self, header: RunHeader, *, is_live: bool) -> list[ExecutionTimes]:
         self.take_time(1, header.started)
         if header.ended:
             self.take_time(header.sitting, header.ended)
@@ -86,24 +86,24 @@ class ExecutionLog:
         for number, traces in sorted(self._traces.items()):
             is_latest = number == header.sitting
             if is_latest and is_live:
-                executions.append(Execution(number, traces.first, None))
+                executions.append(ExecutionTimes(number, traces.first, None))
             elif is_latest and header.ended:
-                executions.append(Execution(number, traces.first, header.ended))
+                executions.append(ExecutionTimes(number, traces.first, header.ended))
             elif traces.has_ended:
-                executions.append(Execution(number, traces.first, traces.last))
+                executions.append(ExecutionTimes(number, traces.first, traces.last))
             else:
                 ended = max(traces.last, _read_heartbeat(self._folder, number))
-                executions.append(Execution(number, traces.first, ended, was_killed=True))
+                executions.append(ExecutionTimes(number, traces.first, ended, was_killed=True))
         return executions
 
 
-def seconds_at_work(executions: list[Execution], start: float, end: float) -> float:
+def seconds_at_work(executions: list[ExecutionTimes], start: float, end: float) -> float:
     """How much of the time from `start` to `end` lies within the executions."""
     overlaps = [min(each.ended or end, end) - max(each.started, start) for each in executions]
     return sum(max(overlap, 0) for overlap in overlaps)
 
 
-def seconds_paused(executions: list[Execution]) -> float:
+def seconds_paused(executions: list[ExecutionTimes]) -> float:
     """The time between the end of each execution and the start of the next."""
     pauses = [
         later.started - earlier.ended for earlier, later in pairwise(executions) if earlier.ended

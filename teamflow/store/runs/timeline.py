@@ -19,7 +19,7 @@ from teamflow.store.runs.events import (
     TurnStored,
     UsageStored,
 )
-from teamflow.store.runs.executions import Execution
+from teamflow.store.runs.executions import ExecutionTimes
 from teamflow.store.runs.layout import RunFolder
 from teamflow.store.runs.usage import Spend
 
@@ -79,7 +79,7 @@ class Timeline:
         self._open: dict[str, Span] = {}
         self._begin_execution(1)
 
-    def read_new(self, executions: list[Execution]) -> None:
+    def read_new(self, executions: list[ExecutionTimes]) -> None:
         ends = {execution.number: execution.ended for execution in executions}
         events = self._events.read_new()
         for record in self._added.read_new():
