@@ -1,6 +1,7 @@
 """The process that `background.serve` starts. Its first line of output is its address or error."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -13,7 +14,8 @@ def _announce(address: str) -> None:
     print(json.dumps({"address": address}), flush=True)
 
 
-def _main(store: str, port: str) -> None:
+def _main(store: str, port: str, cwd: str) -> None:
+    os.chdir(cwd)  # The commands that the page offers are to be typed there.
     try:
         listen(Store(Path(store)), int(port), _announce)
     except TeamflowError as error:

@@ -2,23 +2,30 @@
 
 import json
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import aclosing, suppress
+from functools import partial
 from typing import Any
 
 import trio
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
-from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingResponse
-from starlette.routing import Route
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import HTMLResponse, Response, StreamingResponse
+from starlette.routing import Route, WebSocketRoute
+from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from teamflow.errors import TeamflowError
-from teamflow.store.runs import requests
 from teamflow.store.runs.layout import RunFolder, Store
 from teamflow.store.runs.reader import StoredRun
+from teamflow.web import acts
 from teamflow.web.auth import SECURITY_HEADERS, TokenAuth
 from teamflow.web.feeds import Feed, RunFeed, RunListFeed
+from teamflow.web.page.diff_view import DiffView
 from teamflow.web.page.document import build_page, to_json
+from teamflow.web.page.run_view import RunView
+from teamflow.web.page.task_view import TaskView
+from teamflow.web.reviewed_checkout import ReviewedCheckout
 
 
 class Dashboard:
@@ -36,6 +43,7 @@ class Dashboard:
                 Route("/", self._page),
                 Route("/changes", self._changes),
                 Route("/act", self._act, methods=["POST"]),
+                WebSocketRoute("/socket", self._socket),
             ],
             middleware=[Middleware(TokenAuth, token)],
         )
@@ -45,58 +53,71 @@ class Dashboard:
 
     async def _changes(self, request: Request) -> Response:
         """Server-sent events about a task, a run or the list of runs, as the query asks."""
-        run_id = request.query_params.get("run")
-        feed: Feed
-        if run_id:
-            feed = RunFeed(lambda: self._folder(run_id), request.query_params.get("task"))
-        else:
-            feed = RunListFeed(self._folders)
-        return StreamingResponse(self._follow(feed), 200, SECURITY_HEADERS, "text/event-stream")
 
-    async def _follow(self, feed: Feed) -> AsyncIterator[str]:
+        async def events() -> AsyncIterator[str]:
+            yield "retry: 1000\n\n"
+            async for changes in self._follow(request):
+                yield f"data: {changes}\n\n"
+
+        return StreamingResponse(events(), 200, SECURITY_HEADERS, "text/event-stream")
+
+    async def _socket(self, socket: WebSocket) -> None:
+        """The same changes, for the page. A browser allows all its tabs only six event streams."""
+        await socket.accept()
+        async with trio.open_nursery() as nursery:
+
+            async def end_when_closed() -> None:
+                await socket.receive()  # The page sends nothing else.
+                nursery.cancel_scope.cancel()
+
+            nursery.start_soon(end_when_closed)
+            with suppress(WebSocketDisconnect):
+                async with aclosing(self._follow(socket)) as news:
+                    async for changes in news:
+                        await socket.send_text(changes)
+                await socket.close()
+            nursery.cancel_scope.cancel()
+
+    async def _follow(self, connection: HTTPConnection) -> AsyncGenerator[str]:
         # Nothing queues up for a slow browser: its next message holds all that it missed.
-        yield "retry: 1000\n\n"
+        feed = self._feed_for(connection.query_params)
         is_last = False
         while not is_last:
             is_last = self.closing.is_set()
             started = time.monotonic()
             changes = await trio.to_thread.run_sync(feed.read, is_last)
             if changes:
-                yield f"data: {to_json(changes)}\n\n"
+                yield to_json(changes)
             # Resting as long as the read took leaves the run at least half of the processor.
             seconds_spent = time.monotonic() - started
             with trio.move_on_after(max(feed.interval, seconds_spent)):
                 await self.closing.wait()
 
+    def _feed_for(self, query: Mapping[str, str]) -> Feed:
+        if not query.get("run"):
+            return RunListFeed(self._folders)
+        find_folder = partial(self._folder, query["run"])
+        if task := query.get("task"):
+            return RunFeed(find_folder, lambda run: TaskView(run, task), reads_logs=True)
+        if task := query.get("patches"):
+            return RunFeed(find_folder, lambda run: DiffView(run, task))
+        return RunFeed(find_folder, lambda run: RunView(run, ReviewedCheckout(run)))
+
     async def _act(self, request: Request) -> Response:
+        status = 200
         try:
             asked = json.loads(await request.body())
             reply = await trio.to_thread.run_sync(self._carry_out, asked)
-        except (TeamflowError, ValueError) as error:
-            body = to_json({"error": str(error)})
-            return Response(body, 400, SECURITY_HEADERS, "application/json")
-        return JSONResponse({"said": reply}, headers=SECURITY_HEADERS)
+        except (TeamflowError, OSError, ValueError) as error:
+            status = 400
+            reply = {"error": str(error)}
+        return Response(to_json(reply), status, SECURITY_HEADERS, "application/json")
 
-    def _carry_out(self, asked: Any) -> str:
-        """Pass a person's request on to its run, and return what the page should tell them."""
+    def _carry_out(self, asked: Any) -> dict[str, str]:
         match asked:
-            case {"do": "approve" | "reject", "run": str(run_id), "task": str(task)}:
-                approved = asked["do"] == "approve"
-                comment = str(asked.get("comment") or "")
-                requests.answer(self._open(run_id), task, approved, comment)
-                return "Approved." if approved else "Rejected."
-            case {"do": "send", "run": str(run_id), "to": str(teammate), "text": str(text)}:
-                requests.send(self._open(run_id), teammate, text, asked.get("urgent") is True)
-                return "Sent."
-            case {"do": "stop", "run": str(run_id), "force": bool(force)}:
-                requests.stop(self._open(run_id), force)
-                if force:
-                    return "Stopping now."
-                return "Stopping once the turns under way finish."
-        raise TeamflowError("That is not something that the dashboard can do.")
-
-    def _open(self, run_id: str) -> StoredRun:
-        return StoredRun(self._folder(run_id))
+            case {"run": str(run_id)}:
+                return acts.carry_out(asked, StoredRun(self._folder(run_id)), self._store)
+        raise TeamflowError(acts.NOT_UNDERSTOOD)
 
     def _folder(self, run_id: str) -> RunFolder:
         # The id comes from the browser, so it is looked up and never made into a path.
@@ -106,6 +127,6 @@ class Dashboard:
 
     def _folders(self) -> dict[str, RunFolder]:
         folders = {folder.path.name: folder for folder in self._store.runs()}
-        if self._extra_run:
+        if self._extra_run and self._extra_run.path.exists():
             folders[self._extra_run.path.name] = self._extra_run
         return folders

@@ -28,7 +28,9 @@ class TokenAuth:
         if scope["type"] != "lifespan":
             reason = self._reason_to_refuse(HTTPConnection(scope))
             if reason:
-                refusal = PlainTextResponse(reason, 403, SECURITY_HEADERS)
+                # Hypercorn fails on a further request after a refused WebSocket.
+                headers = SECURITY_HEADERS | {"Connection": "close"}
+                refusal = PlainTextResponse(reason, 403, headers)
                 await refusal(scope, receive, send)
                 return
         await self._app(scope, receive, send)

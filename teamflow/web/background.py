@@ -18,6 +18,7 @@ async def serve(
 ) -> None:
     """Start with the address, and serve until cancelled. Open pages get the last state."""
     argv = [sys.executable, "-m", "teamflow.web", str(store.path.absolute()), str(port)]
+    argv.append(str(Path.cwd()))
     # `-m` imports from its directory, which must not be the checkout that is under review.
     async with processes.spawn(argv, cwd=_FOLDER_OF_PACKAGE) as child:
         first_line = await anext(child.lines(), None)

@@ -10,8 +10,8 @@ from teamflow.errors import TeamflowError
 from teamflow.results import RunStatus
 from teamflow.store.files import StoreError
 from teamflow.store.runs.layout import RunFolder
-from teamflow.web.page.run_view import RunView, run_heading
-from teamflow.web.page.task_view import TaskView
+from teamflow.store.runs.reader import StoredRun
+from teamflow.web.page.run_view import run_heading
 from teamflow.web.salvaged_run import SalvagedRun
 
 _MOST_RUNS_LISTED = 200
@@ -30,26 +30,47 @@ class Feed(Protocol):
         """What has changed, which may be nothing. The first read tells everything."""
 
 
+class View(Protocol):
+    """A part of a run, as data for the page."""
+
+    run: StoredRun
+
+    def changes(self) -> dict[str, Any]:
+        """What differs from the last call's."""
+
+
 class RunFeed:
-    """The changes to one run, or with `task` to that task's logs and output."""
+    """The changes to one view of a run."""
 
     interval = 0.03
 
-    def __init__(self, find_folder: Callable[[], RunFolder], task: str | None) -> None:
+    def __init__(
+        self,
+        find_folder: Callable[[], RunFolder],
+        open_view: Callable[[StoredRun], View],
+        *,
+        reads_logs: bool = False,
+    ) -> None:
         self._find_folder = find_folder
-        self._task = task
-        self._view: RunView | TaskView | None = None
+        self._open_view = open_view
+        self._reads_logs = reads_logs
+        self._view: View | None = None
         self._file_states: _FileStates = []
         self._read_at = 0.0
         self._error_sent: str | None = None
 
     def read(self, is_last: bool) -> dict[str, Any]:
-        changes = {}
+        changes: dict[str, Any] = {}
         error = None
-        try:
-            changes = self._read(is_last)
-        except (TeamflowError, OSError) as raised:
-            error = str(raised)
+        if self._view and not self._view.run.folder.path.exists():
+            error = f"{self._view.run.folder.path} is gone."
+            if error != self._error_sent:
+                changes["removed"] = True
+        else:
+            try:
+                changes = self._read(is_last)
+            except (TeamflowError, OSError) as raised:
+                error = str(raised)
         if error != self._error_sent:  # None tells the page that the error has passed.
             changes["error"] = error
             self._error_sent = error
@@ -57,7 +78,10 @@ class RunFeed:
 
     def _read(self, is_last: bool) -> dict[str, Any]:
         if self._view is None:
-            self._view = self._open_view()
+            folder = self._find_folder()
+            self._file_states = _file_states(folder)
+            self._read_at = time.monotonic()
+            self._view = self._open_view(SalvagedRun(folder))
             return self._view.changes()
 
         run = self._view.run
@@ -68,18 +92,9 @@ class RunFeed:
             run.refresh()
             self._file_states = file_states
             self._read_at = now
-        elif not self._task:  # A task's logs are in other files, so they are read every time.
+        elif not self._reads_logs:  # Logs are in other files, so they are read every time.
             return {}
         return self._view.changes()
-
-    def _open_view(self) -> RunView | TaskView:
-        folder = self._find_folder()
-        self._file_states = _file_states(folder)
-        self._read_at = time.monotonic()
-        run = SalvagedRun(folder)
-        if self._task:
-            return TaskView(run, self._task)
-        return RunView(run)
 
 
 class RunListFeed:
@@ -120,7 +135,7 @@ def _read_row(folder: RunFolder) -> dict[str, Any]:
         return {"id": folder.path.name, "name": "", "status": "damaged", "damage": [str(error)]}
     return {
         **run_heading(run),
-        "counts": Counter(task.status for task in run.working_tasks),
+        "counts": Counter(map(run.shown_status, run.working_tasks)),
         "findings": len(run.outcome.findings),
         "damage": run.damage[:1],
     }

@@ -73,3 +73,17 @@ def ui(teamflow, store):
     for process in started:
         process.send_signal(signal.SIGINT)
         assert teamflow.finish(process).code == 0
+
+
+@pytest.fixture(params=["dashboard", "report"])
+def show(request, page, ui, teamflow, tmp_path):
+    """Opens a run in the dashboard, and then in its HTML report."""
+
+    def show(run):
+        if request.param == "dashboard":
+            return page.goto(ui(run.folder.path))
+        report = teamflow("report", run.folder.path, "--format", "html")
+        (tmp_path / "report.html").write_text(report.out)
+        return page.goto((tmp_path / "report.html").as_uri())
+
+    return show

@@ -3,34 +3,26 @@
 import re
 import shutil
 import time
+from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
+from teamflow.questions import Answer
 from teamflow.results import Outcome, RunStatus, Status, TaskResult, Usage
 from teamflow.store.runs.events import NoticeGiven
 from teamflow.store.runs.layout import RunFolder
 from teamflow.store.runs.reader import StoredRun
-from teamflow.store.runs.requests import team_of
+from teamflow.store.runs.requests import given_answers, team_of
 from teamflow.store.runs.usage import Spend
 from teamflow.store.teams.team_folder import Member
+from tests.support import runs
+from tests.support.browsing import PAGES, asking, done, press, tab, team_with, under_way
 from tests.support.github_change import DIVISION, INJECTION, change, verdict
 
 __all__ = ["change"]
 
-PAGES = ["Graph", "Tasks", "Timeline", "Findings", "Inboxes", "Cost", "Result"]
 MARKUP = "</script><!--<img src=x onerror=alert(1)>\"'><b>{{ script }}"
 HOSTILE = f"{MARKUP}\x1b]0;title\x07\u202e\udc80"
-
-
-def tab(page, title):
-    page.locator(".tabs").get_by_role("link", name=title).click()
-    expect(page.locator(".tabs a[aria-current]", has_text=title)).to_be_visible()
-
-
-def done(name, **fields):
-    fields = {"started": time.time(), "seconds": 1.0, "status": Status.COMPLETED} | fields
-    return TaskResult(name, "agent", **fields)
 
 
 def finding(**fields):
@@ -39,24 +31,13 @@ def finding(**fields):
     return known | {"excerpt": excerpt, "reporters": ["ann"]} | fields
 
 
-@pytest.fixture(params=["dashboard", "report"])
-def show(request, page, ui, teamflow, tmp_path):
-    def show(run):
-        if request.param == "dashboard":
-            return page.goto(ui(run.folder.path))
-        report = teamflow("report", run.folder.path, "--format", "html")
-        (tmp_path / "report.html").write_text(report.out)
-        return page.goto((tmp_path / "report.html").as_uri())
-
-    return show
-
-
 def test_hostile_text_stays_text_and_nothing_is_fetched(page, show, start_run):
     run = start_run(HOSTILE, description=HOSTILE, inputs={HOSTILE: HOSTILE})
     team = team_of(StoredRun(run.folder))
     team.add_members([Member("ann", "claude", ".")])
     team.inbox("ann").send(MARKUP, HOSTILE)
     text = dict.fromkeys(["teammate", "error", "output", "patch", "description"], HOSTILE)
+    run.add(under_way(MARKUP, teammate=HOSTILE))
     run.record(done(MARKUP, usage=Usage(1, 1), **text))
     run.event(NoticeGiven(HOSTILE))
     run.event(NoticeGiven("damaged", time=float("nan")))
@@ -83,19 +64,25 @@ def test_hostile_text_stays_text_and_nothing_is_fetched(page, show, start_run):
 
 def test_findings_cost_and_timeline(page, show, start_run):
     run = start_run(mocked=True)
+    for name in "ab":
+        run.add(under_way(name, teammate="ann"))
+    time.sleep(0.01)
     run.record(done("a", teammate="ann", backend="claude", usage=Usage(1000, 10, 0.25)))
+    run.add(under_way("c", teammate="bob", needs=["a"]))
     run.record(done("b", teammate="ann", backend="claude", usage=Usage(2000, 20, 0.5)))
     run.record(done("c", teammate="bob", backend="local", usage=Usage(5, 5), needs=["a"]))
-    run.finish(Outcome(RunStatus.PASSED, gaps=["big.bin was omitted"], findings=[finding()]))
+    linted = finding(body="Wrong\n\nRemove it.")
+    run.finish(Outcome(RunStatus.PASSED, gaps=["big.bin was omitted"], findings=[linted]))
     show(run)
     expect(page.locator(".heading")).to_contain_text(re.compile("passed.*mocked.*3 / 3.*unknown"))
     expect(page.locator(".callout")).to_contain_text("big.bin was omitted")
     expect(page.locator(".box.critical strong")).to_have_text(["a", "c"])
     tab(page, "Findings")
     expect(page.locator(".flagged")).to_have_text("7flawed")
+    expect(page.locator(".account .text")).to_have_text("Remove it.")
     tab(page, "Cost")
     expect(page.locator(".costs").first.locator("tbody tr")).to_have_text(
-        ["ann3,00030$0.75", "bob55unknown"]
+        ["ann3,00030$0.75", "bob55unknown", "Total3,00535unknown"]
     )
     tab(page, "Timeline")
     first, second = page.locator(".lane", has_text="ann").locator(".bar").all()
@@ -147,36 +134,82 @@ def test_a_transcript_streams_and_says_nothing_twice(page, ui, start_run):
     expect(page.locator(".figures")).to_contain_text(re.compile(r"1 / 1.*\$0\.50"))
 
 
-def test_a_person_rejects_mails_and_stops(page, ui, start_run):
+def test_news_never_disturbs_typing(page, ui, start_run):
     run = start_run()
-    team = team_of(StoredRun(run.folder))
-    team.add_members([Member("ann", "claude", ".")])
-    for name in ("first", "gate"):
-        run.add(TaskResult(name, "approval", Status.WAITING, question="Ship it?"))
+    run.add(TaskResult("first", "approval"))
+    run.add(asking("gate"))
     page.goto(ui(run.header.id))
-    gate = page.get_by_label("Question from gate")
-    gate.get_by_label("Comment").fill("Not yet")
-    run.record(TaskResult("first", "approval", Status.COMPLETED))
-    expect(page.locator(".question")).to_have_count(1)
-    expect(gate.get_by_label("Comment")).to_be_focused()  # news never disturbs typing
-    gate.get_by_role("button", name="Reject").click()
-    expect(page.locator(".toast")).to_have_text("Rejected.")
-    gate.get_by_role("button", name="Approve").click()
-    expect(page.locator(".toast")).to_contain_text("already been rejected")
+    page.get_by_label("Comment").fill("Not yet")
+    run.update(asking("first"))
+    expect(page.locator(".questions")).to_contain_text("2 questions")
+    expect(page.get_by_label("Question from gate").get_by_label("Comment")).to_be_focused()
+    press(page, "Reject")
+    expect(page.locator(".toast")).to_have_text("Rejected gate.")
+    assert given_answers(StoredRun(run.folder)) == {"gate": Answer(False, "Not yet")}
 
-    tab(page, "Inboxes")
-    page.get_by_label("Message ann").fill("Look at a.py")
-    page.get_by_label("Urgent").check()
-    page.get_by_role("button", name="Send").click()
-    expect(page.locator(".mail li")).to_contain_text("Look at a.py")
-    page.get_by_role("button", name="Stop…").click()
-    page.get_by_role("button", name="Let turns finish").click()
-    expect(page.locator(".toast")).to_contain_text("Stopping")
 
-    answer, stop = (message.protocol for message in team.inbox("team-lead").unread())
-    assert (answer["taskId"], answer["approved"], answer["feedback"]) == ("gate", False, "Not yet")
-    assert (stop["type"], stop["force"]) == ("shutdown_request", False)
-    assert [(m.text, m.urgent) for m in team.inbox("ann").unread()] == [("Look at a.py", True)]
+def test_a_command_reads_as_on_a_terminal_and_its_panel_follows_a_resume(page, ui):
+    ran = runs.run(r"""
+        tasks:
+          build:
+            run: |
+              if [ -e ok ]; then echo mended; exit; fi
+              logged() { until grep -qs $1 .teamflow/runs/*/logs/build/*.$2; do sleep 0.01; done; }
+              printf '\e[?25l\e]0;title\a10%%\rone\n'; logged one stdout
+              echo two >&2; logged two stderr
+              seq 300; false
+        """)
+    page.goto(f"{ui(ran.header.id)}/graph?task=build")
+    entries = page.locator(".entry")
+    expect(entries).to_contain_text([re.compile("^stdoutone\n$"), "two", "300"])
+    Path("ok").touch()
+    runs.resume()
+    expect(entries.last).to_have_text("stdoutmended")
+    expect(entries.last).to_be_in_viewport()
+
+
+def test_the_filter_outlasts_a_reload_and_limits_only_its_table(page, ui, start_run):
+    run = start_run()
+    for name in ("apple", "pear"):
+        run.record(done(name))
+    page.goto(f"{ui(run.header.id)}/tasks")
+    page.get_by_label("Filter tasks").fill("plum")
+    expect(page.locator(".nothing")).to_contain_text("No task matches “plum”")
+    page.get_by_label("Filter tasks").fill("pear")
+    page.reload()
+    expect(page.locator("tbody .task-link")).to_have_text(["pear"])
+    tab(page, "Graph")
+    page.keyboard.press("j")
+    expect(page.locator(".task h2")).to_have_text("apple")
+
+
+def test_every_page_fits_a_phone(page, ui, start_run):
+    name = "a-name-that-goes-on-" * 5
+    run = start_run(name)
+    team_with(run, name).inbox("user").send(name, name)
+    run.add(under_way(name, teammate=name))
+    run.spend(Spend(name, 1, name, "claude", None, Usage(1_000_000, 10_000, 12.5)))
+    run.record(done(name, teammate=name, output="Done."))
+    run.finish(Outcome(RunStatus.INCOMPLETE, findings=[finding(title=name)]))
+    page.set_viewport_size({"width": 375, "height": 667})
+    page.goto(ui(run.header.id))
+    cut_off = """[...document.querySelectorAll("body, .run, main, main *")]
+        .filter((each) => each.clientWidth && each.scrollWidth > each.clientWidth + 1)
+        .filter((each) => getComputedStyle(each).textOverflow !== "ellipsis")
+        .filter((each) => !each.matches(".inboxes nav, .tracks, .lane"))
+        .map((each) => `${each.tagName}.${each.className}`)"""
+    for title in PAGES:
+        tab(page, title)
+        assert (title, page.evaluate(cut_off)) == (title, [])
+    tab(page, "Graph")
+    page.locator(".box").click()
+    expect(page.locator(".part")).to_have_text("Done.")
+    assert page.locator(".box").evaluate(
+        """(box) => {
+            const { x, y } = box.getBoundingClientRect();
+            return document.elementFromPoint(x + 9, y + 9).closest(".task") !== null;
+        }"""
+    )
 
 
 def test_the_keyboard_is_enough(page, ui, start_run):
@@ -236,14 +269,20 @@ def test_a_downloaded_run_opens_from_its_folder(page, ui, start_run, tmp_path):
     expect(page.locator(".nothing")).to_contain_text("No run 'ghost'")
 
 
-def test_every_task_of_a_big_run_can_be_reached(page, ui, start_run):
-    run = start_run()
-    for number in range(500):
-        run.add(TaskResult(f"t{number}", "shell"))
-    page.goto(ui(run.header.id))
-    page.locator(".box").first.hover()
+def test_every_task_of_a_big_run_can_be_reached_and_linked_to(page, ui):
+    ran = runs.run("""
+        tasks:
+          shard: {for_each: "{{ range(1000, 2000) | list }}", when: item < 0, run: ls}
+        """)
+    page.goto(f"{ui(ran.header.id)}/graph?task=shard[873]")
+    expect(page.locator(".box[aria-current]")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".box[aria-current]")).to_contain_text("1873")
+    expect(page.locator(".task .about")).to_contain_text("Item1873")
+    page.locator(".box[aria-current]").hover()
     page.mouse.wheel(0, 100_000)
-    expect(page.locator(".box", has_text="t499")).to_be_in_viewport()
+    expect(page.locator(".box", has_text="shard[999]")).to_be_in_viewport()
     tab(page, "Tasks")
+    expect(page.locator("tr[aria-current]")).to_be_in_viewport(ratio=1)
+    expect(page.locator("tr[aria-current] .item")).to_have_text("1873")
     page.get_by_role("button", name="Show more").click()
-    expect(page.locator("tbody tr")).to_have_count(500)
+    expect(page.locator("tbody tr").last).to_contain_text("shard[999]")

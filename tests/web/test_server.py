@@ -13,6 +13,13 @@ from teamflow.store.runs.requests import team_of
 from teamflow.web.background import serve
 from tests.support.waiting import live_processes
 
+UPGRADE = {
+    "Connection": "Upgrade",
+    "Upgrade": "websocket",
+    "Sec-WebSocket-Version": "13",
+    "Sec-WebSocket-Key": "A" * 22 + "==",
+}
+
 
 def at(address, path, **query):
     return httpx.URL(address).copy_with(path=path, fragment=None).copy_merge_params(query)
@@ -42,9 +49,12 @@ def test_only_its_own_page_with_the_token_gets_in(ui, start_run):
             for method, path in [("GET", "/"), ("GET", "/changes"), ("POST", "/act")]:
                 url = at(address, path, **query)
                 assert client.request(method, url, headers=headers, json=stop).status_code == 403
+            socket_url = at(address, "/socket", **query)
+            assert client.get(socket_url, headers=UPGRADE | headers).status_code == 403
         assert lead.unread() == []
 
         assert client.get(address, headers={"Host": "localhost:9000"}).is_success  # forwarded
+        assert client.get(at(address, "/socket"), headers=UPGRADE).status_code == 101
         assert client.post(at(address, "/act"), headers={"Origin": own}, json=stop).is_success
     assert [message.protocol["type"] for message in lead.unread()] == ["shutdown_request"]
 

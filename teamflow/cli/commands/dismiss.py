@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import getpass
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,19 +30,13 @@ def dismiss_command(finding: str, reason: str, run: str | None, store: str | Non
     """
     import trio
 
-    from teamflow.review.life import dismissed_file
+    from teamflow.review.life.dismissing import dismiss
     from teamflow.store.runs.layout import Store
 
     if not reason.strip():
         raise click.UsageError("--reason must say why the finding doesn't count.")
     found = _find(finding.strip(), Store.locate(store), run)
-    path = trio.run(dismissed_file.find_dismissed_file, Path.cwd())
-    name = f"{found.id} ({one_line(found.title, 80)})"
-    if any(entry.id == found.id for entry in dismissed_file.read_dismissed(path)):
-        echo(f"{name} is already in {path}.")
-        return
-    dismissed_file.add_dismissed(path, found, trio.run(_user_name), reason.strip())
-    echo(f"Dismissed {name} in {path}.\nIn CI it counts once the base branch has that file.")
+    echo(trio.run(dismiss, found, reason, Path.cwd()))
 
 
 def _find(name: str, store: Store, run: str | None) -> FollowedFinding:
@@ -75,12 +67,3 @@ def _find(name: str, store: Store, run: str | None) -> FollowedFinding:
         "Give a number such as F1, or an id from a report. "
         "For one that CI found, reply `/teamflow dismiss REASON` to it."
     )
-
-
-async def _user_name() -> str:
-    from teamflow.workspace import Repository
-
-    with suppress(TeamflowError):
-        repository = await Repository.find(Path.cwd())
-        return await repository.line("config", "user.name")
-    return getpass.getuser()

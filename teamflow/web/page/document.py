@@ -4,28 +4,45 @@ import base64
 import hashlib
 import json
 import re
+import time
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from teamflow.store.runs.reader import StoredRun
+from teamflow.web.page.diff_view import DiffView
+from teamflow.web.page.diffs import DiffRoom
 from teamflow.web.page.run_view import RunView
-from teamflow.web.page.task_view import TaskView
+from teamflow.web.page.task_view import TaskView, labelled_patches
 
 _ASSETS = Path(__file__).parent / "assets"
 _IMPORT = re.compile(r'^import [^;]* from "\./([\w.]+)";\n', re.MULTILINE)
 _PLACEHOLDER = re.compile(r"\{\{ (\w+) \}\}")
-_STYLES = ("icons", "base", "parts", "shell", "graph", "pages", "task")
+_STYLES = (
+    *("icons", "base", "parts", "shell", "attention", "graph", "pages", "timeline", "findings"),
+    *("inboxes", "task", "diff", "narrow"),
+)
 _CHARACTERS_IN_A_REPORT = 30_000_000  # They are shared among its tasks.
-_TEXTS_OF_A_TASK = 4  # Its prompt, the rest of its log, its output and its patch.
+_TEXTS_OF_A_TASK = 4  # Its prompt, the rest of its log, its output, and room for its patch.
+_CODE_IN_A_REPORT = 4_000_000  # characters, shared among the tasks that have a patch
+_COLOURED_IN_A_REPORT = 600_000
 
 
 def render(run: StoredRun) -> str:
     """The HTML report, which is the page with the run saved inside it."""
     texts = _TEXTS_OF_A_TASK * max(len(run.tasks), 1)
     room = _CHARACTERS_IN_A_REPORT // texts
-    details = [(task, TaskView(run, task, room).changes()) for task in run.tasks]
-    return build_page({"run": RunView(run).changes(), "details": details})
+    details = {task: TaskView(run, task, room).changes() for task in run.tasks}
+
+    patched = [task.id for task in run.tasks.values() if task.question or labelled_patches(task)]
+    shares = max(len(patched), 1)
+    diff_room = DiffRoom(_CODE_IN_A_REPORT // shares, _COLOURED_IN_A_REPORT // shares)
+    diffs = {task: DiffView(run, task, diff_room).changes() for task in patched}
+    for detail in details.values():
+        detail["patches"] = [(label, "") for label, _ in detail["patches"]]  # `diffs` has them.
+
+    saved = {"details": list(details.items()), "diffs": list(diffs.items())}
+    return build_page({"run": RunView(run).changes(), "at": time.time(), **saved})
 
 
 def build_page(saved: dict[str, Any] | None = None) -> str:

@@ -39,7 +39,7 @@ class TaskView:
         if task and (task.output, task.patch) != self._result_sent:
             self._result_sent = (task.output, task.patch)
             changes["output"] = as_clipped_text(task.output, self._room)
-            patches = _labelled_patches(_patch_of(task))
+            patches = labelled_patches(task)
             changes["patches"] = [(label, clipped(text, self._room)) for label, text in patches]
         return changes
 
@@ -87,11 +87,11 @@ def clipped(text: str, room: int) -> str:
     return f"{text[:half]}\n\n{note}\n\n{text[-half:]}"
 
 
-def _patch_of(task: TaskResult) -> Any:
-    """The patch that a task made, or the one that a `diff` task took."""
+def labelled_patches(task: TaskResult) -> list[tuple[str, str]]:
+    """The patches that a task made, or the one that a `diff` task took."""
     if task.uses == "diff" and isinstance(task.output, dict):
-        return task.output.get("patch")
-    return task.patch
+        return _labelled_patches(task.output.get("patch"))
+    return _labelled_patches(task.patch)
 
 
 def _labelled_patches(patch: Any, label: str = "") -> list[tuple[str, str]]:

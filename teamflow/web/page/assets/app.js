@@ -1,28 +1,25 @@
 // Puts the page together, and draws it again whenever something changes.
+import { attention, offlineNotice } from "./attention.js";
 import { h, update } from "./dom.js";
+import { withCode } from "./format.js";
 import { activityFeed } from "./graph.js";
-import { attention, runHeading } from "./heading.js";
+import { runHeading } from "./heading.js";
+import { markMailRead } from "./inboxes.js";
 import { keysDialog, onKey, restoreTheme, switchTheme } from "./keys.js";
-import { PAGES } from "./pages.js";
-import { nothing, tabs } from "./parts.js";
+import { followWhatIsShown } from "./news.js";
+import { pagesOfRun } from "./pages.js";
+import { nothing, runStatus, tabs } from "./parts.js";
 import { runsPage } from "./runs.js";
-import { connect, isLive, link, readAddress, saved, state } from "./state.js";
+import { isLive, link, readAddress, saved, shownPage, state } from "./state.js";
 import { taskPanel } from "./task.js";
+import { keepingPlace, revealChosenTask } from "./viewport.js";
 
 function topBar() {
   return h(
     "header.top",
     h(saved ? "span.brand" : "a.brand", { href: !saved && "#/" }, "teamflow"),
     state.place.run && h("span.id", state.place.run),
-    state.offline &&
-      h(
-        "span.offline",
-        { role: "status" },
-        "Not connected. ",
-        h("code", "teamflow ui"),
-        " opens the dashboard again.",
-      ),
-    h("button.quiet.first", { popovertarget: "keys" }, "Keys"),
+    h("button.quiet.keys", { popovertarget: "keys" }, "Keys"),
     h("button.quiet.theme", {
       onclick: switchTheme,
       "aria-label": "Light or dark",
@@ -34,16 +31,19 @@ function topBar() {
 
 function runPage() {
   const { run, place } = state;
+  const allRuns = h("a.link", { href: "#/" }, "See the other runs");
+  if (run?.removed) return nothing("This run was removed", [run.error, " ", allRuns]);
   if (!run?.order) return run?.error && nothing("This run can't be shown", run.error);
-  const page = PAGES.find(({ name }) => name === place.page) ?? PAGES[0];
+  const pages = pagesOfRun();
+  const page = pages.find(({ name }) => name === shownPage()) ?? pages[0];
   return h(
     "div.run",
-    { key: "run" },
+    { key: "run", "data-page": page.name },
     runHeading(),
     attention(),
     tabs(
       "Pages",
-      PAGES.map(({ name, title, total }) => ({
+      pages.map(({ name, title, total }) => ({
         title,
         href: link({ page: name }),
         chosen: name === page.name,
@@ -52,7 +52,7 @@ function runPage() {
     ),
     h(
       "div.columns",
-      h("main", { key: page.name }, page.draw()),
+      h("main", { key: page.name, tabindex: "-1" }, page.draw()),
       place.task ? taskPanel() : page.name === "graph" && activityFeed(),
     ),
   );
@@ -67,41 +67,45 @@ function body() {
   }
 }
 
-let drawPending = false;
+function toast() {
+  const { said } = state;
+  const text = said && withCode(said.error ?? said.said);
+  return h("div.toast", { role: "status" }, said && h("p", { class: said.error && "error" }, text));
+}
+
+function tabTitle() {
+  const { run } = state;
+  if (!run?.name || run.removed) return "teamflow";
+  const asks = isLive() && run.questions.some((question) => !question.answer);
+  return `${asks ? "needs you" : runStatus(run)} · ${run.name}`;
+}
+
+let isDrawPending = false;
 
 function draw() {
-  drawPending = false;
-  const { said, run } = state,
-    before = document.querySelector(".part");
-  const atEnd = before && before.scrollHeight - before.scrollTop - before.clientHeight < 40;
-  const toast = h(
-    "div.toast",
-    { role: "status" },
-    said && h("p", { class: said.error && "error" }, said.error ?? said.said),
-  );
-  update(document.getElementById("app"), [topBar(), h("div.body", body()), toast]);
-  // A growing transcript is followed, unless the reader has scrolled back.
-  const part = document.querySelector(".part");
-  if (part?.matches(".growing") && (atEnd || part !== before)) part.scrollTop = part.scrollHeight;
-  const asks = isLive() && document.querySelector(".question");
-  document.title = run?.name ? `${asks ? "needs you" : run.status} · ${run.name}` : "teamflow";
+  isDrawPending = false;
+  followWhatIsShown();
+  const parts = [topBar(), h("div", offlineNotice()), h("div.body", body()), toast()];
+  keepingPlace(() => update(document.getElementById("app"), parts));
+  document.title = tabTitle();
+  if (state.run?.order && shownPage() === "inboxes") markMailRead();
 }
 
 function navigate() {
-  const { task } = state.place,
-    chosen = () => document.querySelector("main a[aria-current], main tr[aria-current] a");
-  const opener = chosen();
+  const before = state.place;
+  const opener = document.querySelector("main a[aria-current], main tr[aria-current] a");
   readAddress();
+  const { task, page } = state.place;
+  if (task && (task !== before.task || page !== before.page)) revealChosenTask();
   draw();
-  if (state.place.task === task) return;
-  if (!state.place.task) return opener?.focus();
-  chosen()?.scrollIntoView({ block: "nearest" });
-  document.querySelector(".task")?.focus();
+  if (task === before.task) return;
+  if (task) document.querySelector(".task")?.focus();
+  else opener?.focus();
 }
 
 state.onchange = () => {
-  if (!drawPending) setTimeout(() => drawPending && draw());
-  drawPending = true;
+  if (!isDrawPending) setTimeout(() => isDrawPending && draw());
+  isDrawPending = true;
 };
 addEventListener("hashchange", navigate);
 addEventListener("keydown", onKey);
@@ -109,11 +113,11 @@ addEventListener("keydown", onKey);
 addEventListener("resize", state.onchange);
 addEventListener(
   "scroll",
-  ({ target }) => target.matches?.("main:has(.canvas)") && state.onchange(),
+  ({ target }) => target.querySelector(".canvas") && state.onchange(),
   true,
 );
 if (!saved) {
-  document.addEventListener("visibilitychange", connect);
+  document.addEventListener("visibilitychange", followWhatIsShown);
   setInterval(() => !state.offline && (isLive() || !state.place.run) && state.onchange(), 1000);
 }
 restoreTheme();

@@ -2,7 +2,7 @@
 // and typing where they are. Strings only ever become text nodes: nothing here parses HTML.
 
 const SVG_TAGS = new Set(["svg", "path"]);
-const COLOUR_CODES = /\x1b\[[\d;]*[mK]/g;
+const TERMINAL_CODES = /\x1b\[[0-?]*[ -/]*[@-~]/g; // colours, and moves of the cursor
 const UNPRINTABLE = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 
 /** h("a.button.quiet", {href}, ...children). The attributes may be left out. */
@@ -22,6 +22,14 @@ class Wanted {
   }
 }
 
+const built = new WeakMap();
+
+/** What `build` makes of a value that never changes. It is built once, and never compared again. */
+export function remembered(value, build) {
+  if (!built.has(value)) built.set(value, build(value));
+  return built.get(value);
+}
+
 // An absent child is kept as empty text, so that its siblings keep their places.
 function words(value) {
   return new Wanted("#text", {}, [], value === false ? "" : String(value ?? ""));
@@ -29,7 +37,7 @@ function words(value) {
 
 function visible(text) {
   return text
-    .replace(COLOUR_CODES, "")
+    .replace(TERMINAL_CODES, "")
     .replace(/\r\n?/g, "\n")
     .replace(UNPRINTABLE, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
@@ -37,31 +45,31 @@ function visible(text) {
 const shownIn = new WeakMap();
 
 export function update(parent, children) {
-  const identity = (child, index) => `${child.tag} ${child.attributes.key ?? index}`;
+  const identity = (child, index) => `${child.tag} ${child.attributes.key ?? `#${index}`}`;
   const before = shownIn.get(parent) ?? new Map();
-  const after = new Map(children.map((child, index) => [identity(child, index), child]));
+  const after = new Map(children.map((wanted, index) => [identity(wanted, index), { wanted }]));
   for (const [key, old] of before) if (!after.has(key)) old.node.remove();
   let next = parent.firstChild;
-  for (const [key, child] of after) {
-    const node = refresh(child, before.get(key));
-    if (node === next) next = next.nextSibling;
-    else parent.insertBefore(node, next);
+  for (const [key, shown] of after) {
+    const old = before.get(key);
+    shown.node = old?.node ?? create(shown.wanted.tag);
+    if (shown.wanted !== old?.wanted) refresh(shown.node, shown.wanted, old?.wanted);
+    if (shown.node === next) next = next.nextSibling;
+    else parent.insertBefore(shown.node, next);
   }
   shownIn.set(parent, after);
 }
 
-function refresh(wanted, old) {
-  const node = (wanted.node = old?.node ?? create(wanted.tag));
+function refresh(node, wanted, old) {
   if (wanted.tag === "#text") {
     if (wanted.text !== old?.text) node.data = visible(wanted.text);
-    return node;
+    return;
   }
   const previous = old?.attributes ?? {};
   for (const name in { ...previous, ...wanted.attributes }) {
     if (wanted.attributes[name] !== previous[name]) assign(node, name, wanted.attributes[name]);
   }
   update(node, wanted.children);
-  return node;
 }
 
 function create(tag) {
@@ -72,7 +80,7 @@ function create(tag) {
 
 function assign(node, name, value) {
   if (name === "key") return;
-  if (name.startsWith("on")) node[name] = value;
+  if (name.startsWith("on") || name === "value" || name === "checked") node[name] = value;
   else if (name === "style") node.style.cssText = value;
   else if (value === false || value == null || value === "") node.removeAttribute(name);
   else node.setAttribute(name, value);

@@ -1,5 +1,6 @@
 // Each finding beside its code.
 import { h } from "./dom.js";
+import { findingActs } from "./finding_acts.js";
 import { joined } from "./format.js";
 import { listed, nothing } from "./parts.js";
 import { state } from "./state.js";
@@ -45,7 +46,7 @@ function findingCard(finding) {
         h("span.faint", joined(finding.id, finding.stable_id, finding.category)),
       ),
       h("h2", finding.title),
-      h("p.text", finding.body),
+      h("p.text", withoutTitle(finding)),
       (finding.claims ?? []).map((claim) =>
         h("p.text.faint", h("strong", claimLabel(claim)), claim.title),
       ),
@@ -61,6 +62,7 @@ function findingCard(finding) {
           finding.reported_severity && `first reported as ${finding.reported_severity}`,
         ),
       ),
+      findingActs(finding),
     ),
     h(
       "div.source",
@@ -79,6 +81,12 @@ function findingCard(finding) {
       finding.proof && proofLines(finding.proof),
     ),
   );
+}
+
+/** A linter's body starts with its title. */
+function withoutTitle({ title, body = "" }) {
+  const [firstLine, ...rest] = body.trim().split("\n");
+  return firstLine.trim() === title ? rest.join("\n").trim() : body;
 }
 
 function claimLabel({ path, line, severity }) {

@@ -1,10 +1,15 @@
 // Figures in the same words as the terminal uses.
+import { h } from "./dom.js";
 
 export const number = (value) => value.toLocaleString("en");
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 export const now = () => Date.now() / 1000;
 export const tokensOf = (usage) => (usage ? usage.input_tokens + usage.output_tokens : 0);
+
+/** A message of teamflow's, in which backticks mark a command. */
+export const withCode = (text) =>
+  text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
 
 export function duration(seconds) {
   if (seconds == null) return "";

@@ -1,10 +1,11 @@
 // The graph, as the server laid it out, and beside it what has happened lately.
 import { h } from "./dom.js";
-import { joined, spending, timeOfDay } from "./format.js";
-import { current, elapsed, looks, mark, nothing, worker } from "./parts.js";
+import { duration, joined, number, spending, timeOfDay } from "./format.js";
+import { current, elapsed, looks, nothing, otherExitCode, taskMark, worker } from "./parts.js";
 import { state, taskLink } from "./state.js";
 
 const MOST_DRAWN_WHOLE = 150;
+const MOST_STEPS_LISTED = 20;
 
 export function graphPage() {
   const { graph, order } = state.run;
@@ -28,7 +29,7 @@ export function graphPage() {
   });
   return h(
     "div.graph",
-    critical.size > 1 && h("p.legend", "Critical path"),
+    criticalPath(state.run.critical_path),
     h(
       "div.canvas",
       { style: `--width: ${graph.width}; --height: ${graph.height}` },
@@ -48,6 +49,26 @@ export function graphPage() {
   );
 }
 
+/** A step may follow another with no arrow between them, if it waited for that one's slot. */
+function criticalPath(steps) {
+  if (steps.length < 2) return null;
+  const unlisted = steps.length - MOST_STEPS_LISTED;
+  const step = ({ task, waited, waited_for: awaited, paused }) => [
+    paused > 0 && h("li.delay", `paused ${duration(paused)}`),
+    awaited && h("li.delay", `waited ${duration(waited)} for ${awaited}`),
+    h("li", h("a", { href: taskLink(task) }, task)),
+  ];
+  return h(
+    "div.legend",
+    h("span", "Critical path"),
+    h(
+      "ol",
+      unlisted > 0 && h("li", `${number(unlisted)} more`),
+      steps.slice(-MOST_STEPS_LISTED).map(step),
+    ),
+  );
+}
+
 /** Of a big graph, only what is on the screen or near it is drawn. */
 function sight(graph) {
   if (graph.boxes.length <= MOST_DRAWN_WHOLE) return () => true;
@@ -59,7 +80,7 @@ function sight(graph) {
 
 const opening = (task) => ({
   href: taskLink(task.id),
-  title: joined(task.id, task.why ?? task.description),
+  title: joined(task.id, task.item, task.why ?? task.description),
   "aria-current": current(task.id === state.place.task),
 });
 
@@ -70,33 +91,31 @@ function groupBox(task, style) {
     h(
       "a",
       opening(task),
-      mark(looks(task)),
+      taskMark(task),
       h("strong", task.id),
-      h("span.faint", joined(task.kind.replace("_", " "), elapsed(task), spending(task.usage))),
+      h(
+        "span.faint",
+        joined(task.item ?? task.kind.replace("_", " "), elapsed(task), spending(task.usage)),
+      ),
     ),
   );
 }
 
 function taskBox(task, style, critical) {
   const reused = task.kept ? "kept" : task.cached && "cached";
-  const stopped = ["failed", "blocked", "skipped", "cancelled"].includes(looks(task));
-  const remark = task.doing ?? (stopped && task.why);
+  const stopped = ["failed", "blocked", "skipped", "cancelled", "interrupted"].includes(
+    looks(task),
+  );
+  const remark = task.doing ?? (stopped ? task.why : otherExitCode(task));
+  const doer = worker(task) === task.id ? task.kind : worker(task);
   const attributes = { ...opening(task), key: task.id, style, "data-status": looks(task) };
   return h(
     "a.box",
     { ...attributes, class: critical && "critical" },
-    mark(looks(task)),
+    taskMark(task),
     h("strong", task.id),
     h("span.time", reused || elapsed(task)),
-    h(
-      "span.remark",
-      remark ||
-        joined(
-          worker(task) === task.id ? task.kind : worker(task),
-          task.backend,
-          spending(task.usage),
-        ),
-    ),
+    h("span.remark", joined(task.item, remark || joined(doer, task.backend, spending(task.usage)))),
   );
 }
 

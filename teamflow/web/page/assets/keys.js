@@ -1,11 +1,12 @@
 // Shortcuts, and the theme. Everything can also be reached with Tab and Enter.
 import { h } from "./dom.js";
-import { PAGES } from "./pages.js";
-import { link, saved, state, taskLink } from "./state.js";
+import { withStorage } from "./drafts.js";
+import { pagesOfRun } from "./pages.js";
+import { allTasks, link, saved, shownPage, state, taskLink } from "./state.js";
 import { filteredTasks } from "./tasks.js";
 
 const SHORTCUTS = [
-  [`1 – ${PAGES.length}`, "Go to a page"],
+  ["1 – 8", "Go to a page"],
   ["j / k", "Open the next or the previous task"],
   ["Esc", "Close the task"],
   ["/", "Filter the tasks"],
@@ -35,14 +36,15 @@ export function onKey(event) {
   else if (key === "?") document.getElementById("keys").togglePopover();
   else if (key === "r" && !saved) location.hash = "#/";
   else if (!state.run?.order || document.querySelector(":popover-open")) return;
-  else if (PAGES[key - 1]) location.hash = link({ page: PAGES[key - 1].name });
+  else if (pagesOfRun()[key - 1]) location.hash = link({ page: pagesOfRun()[key - 1].name });
   else if (key === "j" || key === "k") stepThroughTasks(key === "j" ? 1 : -1);
   else if (key === "Escape") location.hash = link({ task: null, part: null });
   else if (key === "/") goToFilter(event);
 }
 
 function stepThroughTasks(step) {
-  const ids = filteredTasks().map((task) => task.id);
+  const tasks = shownPage() === "tasks" ? filteredTasks() : allTasks();
+  const ids = tasks.map((task) => task.id);
   const next = ids[ids.indexOf(state.place.task) + step];
   if (next) location.hash = taskLink(next);
 }
@@ -50,7 +52,7 @@ function stepThroughTasks(step) {
 function goToFilter(event) {
   event.preventDefault();
   const focus = () => document.getElementById("filter").focus();
-  if (state.place.page === "tasks") return focus();
+  if (shownPage() === "tasks") return focus();
   addEventListener("hashchange", focus, { once: true });
   location.hash = link({ page: "tasks" });
 }
@@ -61,19 +63,9 @@ export function switchTheme() {
     ? dataset.theme === "dark"
     : matchMedia("(prefers-color-scheme: dark)").matches;
   dataset.theme = dark ? "light" : "dark";
-  withStorage((storage) => storage.setItem("theme", dataset.theme));
+  withStorage(() => localStorage.setItem("theme", dataset.theme));
 }
 
 export function restoreTheme() {
-  withStorage(
-    (storage) => (document.documentElement.dataset.theme = storage.getItem("theme") ?? ""),
-  );
-}
-
-function withStorage(use) {
-  try {
-    use(localStorage);
-  } catch {
-    // A CI system may show the report in a sandbox that has none.
-  }
+  document.documentElement.dataset.theme = withStorage(() => localStorage.getItem("theme")) ?? "";
 }

@@ -1,16 +1,18 @@
 // The pages of a run, in the order of their tabs.
+import { changesPage } from "./changes.js";
 import { costPage } from "./cost.js";
 import { findingsPage } from "./findings.js";
 import { graphPage } from "./graph.js";
 import { inboxesPage } from "./inboxes.js";
 import { resultPage } from "./result.js";
+import { shownQuestion } from "./state.js";
 import { tasksPage } from "./tasks.js";
 import { timelinePage } from "./timeline.js";
 
 const ordinaryMail = (run) =>
   run.inboxes.flatMap((inbox) => inbox.messages).filter((m) => !m.protocol);
 
-export const PAGES = [
+const PAGES = [
   { name: "graph", title: "Graph", draw: graphPage },
   { name: "tasks", title: "Tasks", draw: tasksPage },
   { name: "timeline", title: "Timeline", draw: timelinePage },
@@ -24,3 +26,6 @@ export const PAGES = [
   { name: "cost", title: "Cost", draw: costPage },
   { name: "result", title: "Result", draw: resultPage },
 ];
+const CHANGES = { name: "changes", title: "Changes", draw: changesPage };
+
+export const pagesOfRun = () => (shownQuestion()?.patches ? [...PAGES, CHANGES] : PAGES);

@@ -9,16 +9,30 @@ const STATUSES = [
   "failed",
   "blocked",
   "cancelled",
+  "interrupted",
   "waiting",
   "running",
+  "unknown",
   "pending",
 ];
 
-/** A task that completed and said no looks like a failure. */
-export const looks = (task) => (task.verdict ? "failed" : task.status);
+/** A task's status as people read it: one that completed and said no has failed, for instance. */
+export const looks = (task) => ifKnown(task.reads_as ?? task.status);
+export const runStatus = (run) =>
+  run.stopping && !state.offline ? "stopping" : ifKnown(run.status);
+
+/** A command whose exit code is allowed has completed, but earns no tick: tests may be failing. */
+export const otherExitCode = (task) =>
+  task.status === "completed" && task.exit_code > 0 && `exit code ${task.exit_code}`;
+export const taskMark = (task) => mark(otherExitCode(task) ? "warning" : looks(task));
+
+// Without a server, nobody can say whether what was running still is.
+export const ifKnown = (status) => (state.offline && status === "running" ? "unknown" : status);
+
 export const mark = (status) =>
   h("span.mark", { "data-status": status, role: "img", "aria-label": status });
-export const badge = (status) => h("span.badge", { "data-status": status }, h("span.mark"), status);
+export const badge = (status, tone = status) =>
+  h("span.badge", { "data-status": tone }, h("span.mark"), status);
 export const nothing = (title, hint) => h("div.nothing", h("strong", title), h("p", hint));
 export const section = (title, content) =>
   h("section.card.section", { key: title }, h("h2", title), content);
@@ -37,17 +51,12 @@ export function elapsed(task) {
 
 export function taskAnchor(id) {
   const task = state.tasks.get(id);
-  return h(
-    "a.task-link",
-    { href: taskLink(id), title: id },
-    task && mark(looks(task)),
-    h("span", id),
-  );
+  return h("a.task-link", { href: taskLink(id), title: id }, task && taskMark(task), h("span", id));
 }
 
 export function tallyOf(tasks) {
   const counts = {};
-  for (const task of tasks) counts[task.status] = (counts[task.status] ?? 0) + 1;
+  for (const task of tasks) counts[looks(task)] = (counts[looks(task)] ?? 0) + 1;
   return counts;
 }
 

@@ -1,8 +1,8 @@
 // The list of runs.
 import { h } from "./dom.js";
-import { count, dateAndTime, duration, since, spending } from "./format.js";
-import { badge, nothing, progressBar, table } from "./parts.js";
-import { state } from "./state.js";
+import { count, dateAndTime, duration, now, spending } from "./format.js";
+import { badge, nothing, progressBar, runStatus, table } from "./parts.js";
+import { saved, state } from "./state.js";
 
 export function runsPage() {
   if (!state.list) return null;
@@ -31,12 +31,16 @@ function runRow(run) {
     { key: run.id },
     h(
       "td",
-      h("a.run-name", { href: `#/${encodeURIComponent(run.id)}` }, run.name || run.id),
+      h(
+        "a.run-name",
+        { href: `#/${encodeURIComponent(run.id)}`, title: run.name },
+        run.name || run.id,
+      ),
       run.mocked && h("span.tag", "mocked"),
       run.damage.length > 0 && h("span.tag", { title: run.damage[0] }, "damaged"),
-      h("div.id", run.id),
+      h("div.about-run", { title: run.title }, h("span.id", run.id), run.title),
     ),
-    h("td", badge(run.status)),
+    h("td", badge(runStatus(run))),
     h("td", progressBar(run.counts ?? {})),
     h("td.figure", run.findings || ""),
     h("td.faint.whole", dateAndTime(run.started)),
@@ -45,7 +49,13 @@ function runRow(run) {
   );
 }
 
-export function runTime(run) {
-  if (!run.started) return "";
-  return run.ended == null ? since(run.started) : duration(run.ended - run.started);
+/** The time at work, without the pauses before a resume. */
+export function runTime({ executions = [] }) {
+  const lastSeen = saved || state.offline ? state.heardAt : now();
+  const seconds = executions.reduce(
+    (sum, each) => sum + (each.ended ?? lastSeen) - each.started,
+    0,
+  );
+  if (!executions.length) return "";
+  return duration(executions.at(-1).ended ? seconds : Math.max(Math.floor(seconds), 0));
 }

@@ -1,40 +1,31 @@
 // One task, opened beside whichever page is on show.
+import { diffView } from "./diff.js";
 import { h } from "./dom.js";
 import { count, joined, spending } from "./format.js";
-import { badge, elapsed, looks, nothing, tabs, taskAnchor } from "./parts.js";
+import { badge, elapsed, looks, nothing, otherExitCode, tabs, taskAnchor } from "./parts.js";
 import { allTasks, link, state } from "./state.js";
-
-const ENTRY_LABELS = {
-  prompt: "Prompt",
-  answer: "Answer",
-  error: "Error",
-  denied: "Denied",
-  notice: "Notice",
-  stdout: "stdout",
-  stderr: "stderr",
-};
+import { steering } from "./steering.js";
+import { asOnATerminal, hasSeveralAttempts, transcript } from "./transcript.js";
 
 export function taskPanel() {
-  const id = state.place.task,
-    task = state.tasks.get(id);
+  const id = state.place.task;
+  const task = state.tasks.get(id);
+  const closed = link({ task: null, part: null });
   return h(
     "aside.task",
-    { key: "task", "aria-label": "Task", tabindex: "-1" },
+    { key: "task", "aria-label": "Task", tabindex: "-1", "data-part": shownPart() },
     h(
       "header",
       h(
         "div.line",
         h("h2", id),
-        task && badge(task.status),
-        h(
-          "a.close",
-          { href: link({ task: null, part: null }), "aria-label": "Close", title: "Close (Esc)" },
-          "×",
-        ),
+        task && badge(looks(task), otherExitCode(task) ? "warning" : looks(task)),
+        h("a.close", { href: closed, "aria-label": "Close", title: "Close (Esc)" }, "×"),
       ),
       task && aboutTask(task),
     ),
-    taskContent(task),
+    h("div.contents", taskContent(task)),
+    task && steering(task),
   );
 }
 
@@ -45,17 +36,8 @@ function taskContent(task) {
 }
 
 function aboutTask(task) {
-  const inner = allTasks()
-    .filter((other) => other.parent === task.id)
-    .map((other) => other.id);
-  const related = (label, ids = []) =>
-    ids.length > 0 &&
-    h(
-      "div.related",
-      h("span.faint", label),
-      ids.slice(0, 12).map(taskAnchor),
-      ids.length > 12 && h("span.faint", `and ${ids.length - 12} more`),
-    );
+  const inner = allTasks().filter((other) => other.parent === task.id);
+  const item = itemOf(task);
   return h(
     "div.about",
     h(
@@ -71,31 +53,69 @@ function aboutTask(task) {
         task.mocked && "mocked",
       ),
     ),
+    item && h("div.related", h("span.faint", "Item"), h("span.text", item)),
     task.description && h("p.text", task.description),
-    task.question && h("p.text", task.question),
-    related("Needs", task.needs),
-    related("Holds", inner),
+    relatedTasks("Needs", task.needs ?? []),
+    relatedTasks(
+      "Holds",
+      inner.map((other) => other.id),
+    ),
     task.why && h("p.text.why", { "data-status": looks(task) }, task.why),
   );
 }
 
-function taskParts(task, { log, output, patches = [], damage, error }) {
+const itemOf = (task) => task && (task.item ?? itemOf(state.tasks.get(task.parent)));
+
+function relatedTasks(label, ids) {
+  return (
+    ids.length > 0 &&
+    h(
+      "div.related",
+      h("span.faint", label),
+      ids.slice(0, 12).map(taskAnchor),
+      ids.length > 12 && h("span.faint", `and ${ids.length - 12} more`),
+    )
+  );
+}
+
+/** Each part that the task has, by its title, with the function that draws it. */
+function partsOf(task, { log, output, patches = [] }) {
   const prompts = log.filter((entry) => entry.kind === "prompt");
+  const hasPatch = task.kind === "approval" ? /^diff --git /m.test(task.question) : patches.length;
+  const shownOutput = () => (task.kind === "shell" ? asOnATerminal(output) : output);
   const parts = [
     log.length && ["Transcript", () => transcript(log)],
     prompts.length && ["Prompt", () => prompts.map((entry) => h("pre.block", entry.text))],
-    output && ["Output", () => h("pre.block", output)],
-    patches.length && ["Patch", () => patches.map(patchView)],
-  ].filter(Boolean);
-  const trouble =
-    (damage ?? error) && h("p.text.why", { "data-status": "blocked" }, damage ?? error);
-  if (!parts.length)
-    return trouble || nothing("Nothing to show", "It has left no log and no output.");
-  const [chosen, content] = parts.find(([title]) => title === state.place.part) ?? parts[0];
+    task.question && ["Question", () => h("p.text", task.question)],
+    output && ["Output", () => h("pre.block", shownOutput())],
+    hasPatch && ["Patch", () => patchesOf(task)],
+  ];
+  return new Map(parts.filter(Boolean));
+}
+
+export function shownPart() {
+  const task = state.tasks.get(state.place.task);
+  const titles = task && state.detail ? [...partsOf(task, state.detail).keys()] : [];
+  return titles.includes(state.place.part) ? state.place.part : titles[0];
+}
+
+function taskParts(task, detail) {
+  const { log } = detail;
+  const parts = partsOf(task, detail);
+  const chosen = shownPart();
+  const damage = detail.damage ?? detail.error;
+  const trouble = damage && h("p.text.why", { "data-status": "blocked" }, damage);
+  if (!chosen) return trouble || nothing("Nothing to show", "It has left no log and no output.");
+  const isGrowing = chosen === "Transcript" && task.status === "running";
+  const isFollowed = isGrowing || (chosen === "Transcript" && hasSeveralAttempts(log));
   return [
     tabs(
       "Parts of the task",
-      parts.map(([title]) => ({ title, href: link({ part: title }), chosen: title === chosen })),
+      [...parts.keys()].map((title) => ({
+        title,
+        href: link({ part: title }),
+        chosen: title === chosen,
+      })),
     ),
     h(
       "div.part",
@@ -104,49 +124,20 @@ function taskParts(task, { log, output, patches = [], damage, error }) {
         tabindex: "0",
         role: "region",
         "aria-label": chosen,
-        class: chosen === "Transcript" && task.status === "running" && "growing",
+        "data-follow": isFollowed && log.at(-1).attempt,
+        class: isGrowing && "growing",
       },
       trouble,
-      content(),
+      parts.get(chosen)(),
     ),
   ];
 }
 
-function transcript(log) {
-  const several = log[0].attempt !== log.at(-1).attempt;
-  return log.map(({ attempt, kind, text }, index) => [
-    several && attempt !== log[index - 1]?.attempt && h("h3.attempt", attemptInWords(attempt)),
-    h(
-      "div.entry",
-      { "data-kind": kind },
-      ENTRY_LABELS[kind] && h("span.label", ENTRY_LABELS[kind]),
-      h("p.text", kind === "prompt" && text.length > 400 ? `${text.slice(0, 400)}…` : text),
-    ),
+function patchesOf(task) {
+  const diffs = state.diffs.get(task.id);
+  if (!diffs?.patches) return h("p.faint", diffs?.error ?? "Reading the patch…");
+  return diffs.patches.map((patch) => [
+    patch.label && h("h3.attempt", patch.label),
+    diffView(patch),
   ]);
-}
-
-function attemptInWords(attempt) {
-  const [execution, ordinal] = attempt.split("-");
-  return joined(`Attempt ${ordinal}`, execution > 1 && `resume ${execution - 1}`);
-}
-
-function patchView([name, patch]) {
-  let inHunk = false;
-  const kindOf = (line) => {
-    if (line.startsWith("diff ")) inHunk = false;
-    else if (line.startsWith("@@")) inHunk = true;
-    if (!inHunk) return line.startsWith("diff ") ? "file" : "faint";
-    return { "+": "added", "-": "removed", "@": "hunk" }[line[0]];
-  };
-  const lines = patch.replace(/\n$/, "").split("\n");
-  return [
-    name && h("h3.attempt", name),
-    h(
-      "div.lines.patch",
-      h(
-        "div",
-        lines.map((line) => h("div", { class: kindOf(line) }, line || " ")),
-      ),
-    ),
-  ];
 }

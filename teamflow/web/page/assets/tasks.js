@@ -1,22 +1,28 @@
 // Every task in a table, with why it is where it is.
 import { h } from "./dom.js";
 import { number, spending } from "./format.js";
-import { current, elapsed, table, tallyInWords, tallyOf, taskAnchor, worker } from "./parts.js";
-import { allTasks, change, state, workingTasks } from "./state.js";
+import { current, elapsed, looks, nothing, otherExitCode } from "./parts.js";
+import { table, tallyInWords, tallyOf, taskAnchor, worker } from "./parts.js";
+import { allTasks, amendAddress, change, link, state, workingTasks } from "./state.js";
 
 const ROWS_AT_A_TIME = 200;
 
 export function filteredTasks() {
-  const terms = state.filter.toLowerCase().split(/\s+/);
+  const terms = (state.place.filter ?? "").toLowerCase().split(/\s+/);
   return allTasks().filter((task) => {
-    const text = `${task.id} ${task.status} ${worker(task)} ${task.why ?? ""}`.toLowerCase();
+    const text = [task.id, task.item, looks(task), worker(task), task.why].join(" ").toLowerCase();
     return terms.every((term) => text.includes(term));
   });
 }
 
 export function tasksPage() {
   const tasks = filteredTasks();
-  const rows = state.rows ?? ROWS_AT_A_TIME;
+  const { filter = "" } = state.place;
+  const clear = h("a.link", { href: link({ filter: null }) }, "Clear the filter");
+  function oninput({ target }) {
+    change({ rows: null });
+    amendAddress({ filter: target.value });
+  }
   return h(
     "div.page",
     h(
@@ -24,21 +30,38 @@ export function tasksPage() {
       h("input", {
         id: "filter",
         type: "search",
-        value: state.filter,
+        value: filter,
         "aria-label": "Filter tasks",
         placeholder: "Filter by name, status or teammate",
-        oninput: (event) => change({ filter: event.target.value }),
+        oninput,
       }),
       h("span.faint", tallyInWords(tallyOf(workingTasks()))),
     ),
-    table(["Task", "Status", "By", "", ">Time", ">Cost"], tasks.slice(0, rows).map(taskRow)),
-    tasks.length > rows &&
-      h(
-        "button",
-        { onclick: () => change({ rows: rows * 3 }) },
-        `Show more (${number(tasks.length - rows)} left)`,
-      ),
+    filter && !tasks.length ? nothing(`No task matches “${filter}”`, clear) : taskTable(tasks),
   );
+}
+
+function taskTable(tasks) {
+  const [from, to] = rowsShown(tasks);
+  const more = (label, left, rows) =>
+    left > 0 && h("button", { onclick: () => change({ rows }) }, `${label} (${number(left)} left)`);
+  const step = 2 * (to - from);
+  return h(
+    "div.task-table",
+    more("Show earlier", from, [Math.max(from - step, 0), to]),
+    table(["Task", "Status", "By", "", ">Time", ">Cost"], tasks.slice(from, to).map(taskRow)),
+    more("Show more", tasks.length - to, [from, to + step]),
+  );
+}
+
+/** The range of rows to draw, which always has the open task in it. */
+function rowsShown(tasks) {
+  const [from, to] = state.rows ?? [0, ROWS_AT_A_TIME];
+  const open = tasks.findIndex((task) => task.id === state.place.task);
+  if (open < 0 || (from <= open && open < to)) return [from, to];
+  const first = Math.max(open - ROWS_AT_A_TIME / 2, 0);
+  state.rows = [first, first + ROWS_AT_A_TIME];
+  return state.rows;
 }
 
 const depthOf = (task) =>
@@ -46,14 +69,16 @@ const depthOf = (task) =>
 
 function taskRow(task) {
   const reused = task.kept ? "kept from before the resume" : task.cached && "from the cache";
-  const remark = task.doing ?? task.why ?? task.question ?? (reused || task.description);
+  const asked = state.run.questions.find((question) => question.task === task.id)?.ask;
+  const remark =
+    task.doing ?? task.why ?? asked ?? (otherExitCode(task) || reused || task.description);
   return h(
     "tr.opens",
     { key: task.id, "aria-current": current(task.id === state.place.task) },
     h("td.indented", { style: `--depth: ${depthOf(task)}` }, taskAnchor(task.id)),
-    h("td.faint", task.status),
-    h("td.whole", worker(task)),
-    h("td.faint.fills", remark),
+    h("td.faint", looks(task)),
+    h("td.by", { title: worker(task) }, worker(task)),
+    h("td.faint.fills", task.item && h("span.item", task.item), remark),
     h("td.figure", elapsed(task)),
     h("td.figure", spending(task.usage)),
   );
