@@ -1,13 +1,14 @@
 """An input that is empty, or a command that can't work, is found before anything is paid for."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
 
 from teamflow.errors import TeamflowError
 from teamflow.runner.command_inputs import first_program
-from tests.support.runs import chat, latest, resume, run
+from tests.support.runs import chat, latest, resume, run, write
 
 RECIPE = """
     inputs:
@@ -86,3 +87,9 @@ def test_a_program_that_setup_installs_is_looked_for_after_it_and_before_a_turn(
     ran = run([chat(api, "ann"), recipe], {"test": test})
     assert len(api.requests) == turns, ran
     assert turns or "Did you mean 'mytool'" in ran["write"].error
+
+
+def test_a_recipes_help_lists_its_inputs(teamflow):
+    shown = teamflow("run", "-i", "note=x", write(RECIPE), "--help").out
+    assert re.search(r"-i task=STRING +\[default: Build it\]", shown)
+    assert re.search(r"-i test=COMMAND +\[required\]", shown)

@@ -10,6 +10,7 @@ import click
 from teamflow import shipped
 from teamflow.cli.commands.run import dry_run_option, run_options
 from teamflow.cli.options import load_recipe
+from teamflow.cli.terminal.output import note
 from teamflow.errors import TeamflowError
 
 if TYPE_CHECKING:
@@ -39,8 +40,7 @@ def review_command(staged: bool, base: str | None, pr: int | None, **flags: Any)
 
     if staged and pr:
         raise click.UsageError("--staged and --pr name two different changes. Give one of them.")
-    path = Path(_RECIPE) if Path(_RECIPE).exists() else shipped.WORKFLOWS / _RECIPE
-    recipe = load_recipe(path, flags["settings"])
+    recipe = load_recipe(_find_recipe(), flags["settings"])
     if base:
         _check_can_set(recipe, "--base", ["base"], flags["inputs"])
     if staged or pr:
@@ -49,6 +49,18 @@ def review_command(staged: bool, base: str | None, pr: int | None, **flags: Any)
     if pr and "pull_request" in recipe.inputs:  # A recipe that follows no findings has none.
         inputs["pull_request"] = pr
     return execute.start(recipe, execute.Flags(**flags, findings_as_text=True), inputs)
+
+
+def _find_recipe() -> Path:
+    """The root's own recipe isn't used from below, since its commands are written for the root."""
+    from teamflow.store.runs.location import project_root
+
+    if Path(_RECIPE).exists():
+        return Path(_RECIPE)
+    root = project_root(Path.cwd())
+    if (root / _RECIPE).exists():
+        note(f"This is the shipped review. For the project's own, run it in {root}.")
+    return shipped.WORKFLOWS / _RECIPE
 
 
 def _check_can_set(recipe: Recipe, flag: str, names: list[str], assignments: list[str]) -> None:

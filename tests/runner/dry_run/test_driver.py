@@ -143,7 +143,7 @@ def test_every_shipped_recipe_is_foreseen_to_its_end(name):
     required = [spec for spec in load(path, catalog()).inputs.values() if spec.required]
     finding = {"id": "F1", "path": "a", "line": 1, "severity": "low", "title": "t", "body": "b"}
     inputs = {spec.name: [finding] if spec.type == "list" else "1" for spec in required}
-    mocks = Mocks({"issue": {"reply": {}}} if name == "issue-to-pr" else {})
+    mocks = Mocks({"read": {"reply": {}}} if name == "issue-to-pr" else {})
     forecast = foresee(inputs=inputs, path=path, mocks=mocks)
     assert "fails" not in statuses(forecast).values(), asdict(forecast)
     assert forecast.conversations > 0 or name == "quickstart"

@@ -71,3 +71,12 @@ def test_a_run_goes_on_in_its_own_package_after_the_project_has_moved(
     monkeypatch.chdir(moved)
     done = teamflow("resume", "--run", latest().folder.short_id, "--yes")
     assert done.out == f"{moved}/api\n", done.err
+
+
+def test_a_review_from_a_subdirectory_says_that_it_is_not_the_projects_own(repo, enter, teamflow):
+    repo.write("review.yaml", "extends: review")
+    mock = repo.write("mock.yaml", "review: {reply: []}")
+    enter("api")
+    done = teamflow("review", "--dry-run", "--json", "--mock", mock)
+    assert f"For the project's own, run it in {repo.path}" in done.err
+    assert done.json["tasks"]["diff"]["status"] == "run"
