@@ -8,12 +8,15 @@ from jsonschema import Draft202012Validator
 
 from teamflow import shipped
 from teamflow.catalog import catalog
+from teamflow.recipe.merge.editor_schema import editor_schema
+from teamflow.recipe.read.files import RecipeFiles, SharedFile
 from teamflow.recipe.read.loader import load
 from teamflow.recipe.schema.refs import linked
 from teamflow.recipe.templates.functions import FILTERS, GLOBALS, METHODS
 from tests.manual.pages import PAGES, blocks, files_in, text_of
 
 SCHEMA = shipped.schema("recipe")
+EDITOR = Draft202012Validator(editor_schema())
 RECIPE_KEYS = re.compile(r"^(tasks|teammates|backends|prompts|limits|defaults|inputs):", re.M)
 # Of a recipe test, a GitHub workflow and a GitHub action.
 OTHER_KEYS = re.compile(r"^(recipe|expect|jobs|runs):", re.M)
@@ -39,8 +42,12 @@ def test_an_example_loads_without_a_warning(place, tmp_path):
     for name, other in files_in("recipes.md").items():  # child recipes
         (tmp_path / name).write_text(other)
     (tmp_path / "recipe.yaml").write_text(source)
-    assert load(tmp_path / "recipe.yaml", catalog()).warnings == ()
-    Draft202012Validator(SCHEMA).validate(yaml.safe_load(source))
+    shared = tmp_path / "shared/checks.yaml"  # stands for whatever an address names
+    shared.parent.mkdir()
+    shared.write_text("tasks: {docs: {run: make docs}}")
+    files = RecipeFiles(lambda _: SharedFile(shared, shared.parent, is_remote=True))
+    assert load(tmp_path / "recipe.yaml", catalog(), files).warnings == ()
+    EDITOR.validate(yaml.safe_load(source))
 
 
 def keys_of(schema, seen):
