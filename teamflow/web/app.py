@@ -97,10 +97,10 @@ class Dashboard:
         if not query.get("run"):
             return RunListFeed(self._folders)
         find_folder = partial(self._folder, query["run"])
-        if task := query.get("task"):
-            return RunFeed(find_folder, lambda run: TaskView(run, task), reads_logs=True)
-        if task := query.get("patches"):
-            return RunFeed(find_folder, lambda run: DiffView(run, task))
+        if query.get("task"):
+            return RunFeed(find_folder, partial(TaskView, task=query["task"]), reads_logs=True)
+        if query.get("patches"):
+            return RunFeed(find_folder, partial(DiffView, task=query["patches"]))
         return RunFeed(find_folder, lambda run: RunView(run, ReviewedCheckout(run)))
 
     async def _act(self, request: Request) -> Response:

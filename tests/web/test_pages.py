@@ -16,7 +16,7 @@ from teamflow.store.runs.requests import given_answers, team_of
 from teamflow.store.runs.usage import Spend
 from teamflow.store.teams.team_folder import Member
 from tests.support import runs
-from tests.support.browsing import PAGES, asking, done, press, tab, team_with, under_way
+from tests.support.browsing import PAGES, asking, done, new_file, press, tab, team_with, under_way
 from tests.support.github_change import DIVISION, INJECTION, change, verdict
 
 __all__ = ["change"]
@@ -39,6 +39,8 @@ def test_hostile_text_stays_text_and_nothing_is_fetched(page, show, start_run):
     text = dict.fromkeys(["teammate", "error", "output", "patch", "description"], HOSTILE)
     run.add(under_way(MARKUP, teammate=HOSTILE))
     run.record(done(MARKUP, usage=Usage(1, 1), **text))
+    patch = new_file(f"{MARKUP}.html", HOSTILE) + 'diff --git "a/\\x" "b/\\x"\nold mode 100644\n'
+    run.add(asking("gate", f"{patch}\n{HOSTILE}", expects=[HOSTILE]))
     run.event(NoticeGiven(HOSTILE))
     run.event(NoticeGiven("damaged", time=float("nan")))
     log = run.log(MARKUP, 1)
@@ -50,12 +52,12 @@ def test_hostile_text_stays_text_and_nothing_is_fetched(page, show, start_run):
     page.on("request", lambda request: fetched.append(request.url))
 
     show(run)
-    for title in PAGES:
+    for title in [*PAGES, "Changes"]:
         tab(page, title)
         expect(page.locator("main")).to_contain_text(MARKUP)
         assert page.locator("#app :is(img, b, script)").count() == 0
     tab(page, "Graph")
-    page.locator(".box").click()
+    page.locator(".box").first.click()
     for title in ["Transcript", "Prompt", "Output", "Patch"]:
         tab(page, title)
         expect(page.locator(".part")).to_contain_text(rf"{MARKUP}\u001b]0;title\u0007\u202e")

@@ -55,7 +55,8 @@ def _lexer_for(name: str) -> Lexer | None:
 
 @lru_cache(maxsize=256)
 def _kind_of(token: _TokenType) -> str:
-    return next((kind for family, kind in _KINDS.items() if token in family), "")
+    """A token has the kind of the nearest of its ancestors that has one."""
+    return next((_KINDS[each] for each in reversed(token.split()) if each in _KINDS), "")
 
 
 def _by_line(tokens: Parts) -> list[Parts]:

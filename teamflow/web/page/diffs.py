@@ -1,12 +1,13 @@
 """A patch as the page draws it: its files, and their numbered and coloured lines."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from unidiff import Hunk, PatchedFile
 from unidiff.constants import DEV_NULL
+from unidiff.patch import Hunk, PatchedFile
 
 from teamflow.review.diff.hunks import unquoted
 from teamflow.web.page.colours import Parts, coloured, uncoloured
@@ -44,7 +45,8 @@ def file_as_data(file: PatchedFile, room: DiffRoom) -> dict[str, Any]:
 def _path_of(name: str) -> str:
     """A name in a patch's header, without git's quotes and its `a/` or `b/`."""
     if name.startswith('"'):
-        name = unquoted(name.strip('"'))
+        with suppress(UnicodeError):  # A model may have written it, and not git.
+            name = unquoted(name[1:-1])
     return name.split("/", 1)[-1].translate(_CONTROL_PICTURES)
 
 

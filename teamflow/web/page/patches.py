@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from unidiff import PatchedFile, PatchSet, UnidiffParseError
+from unidiff.errors import UnidiffParseError
+from unidiff.patch import PatchedFile, PatchSet
 
 _FILE_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
 _HEADER = re.compile(
@@ -37,6 +38,12 @@ def passages_of(text: str) -> list[Passage]:
             passages.append(Passage())
         passages[-1].words += rest
     return passages
+
+
+def words_of(text: str) -> str:
+    """The text without its patches."""
+    words = [passage.words.strip() for passage in passages_of(text)]
+    return "\n\n".join(filter(None, words))
 
 
 def _read_file(section: str) -> tuple[PatchedFile | None, str]:

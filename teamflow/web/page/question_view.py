@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from unidiff import PatchedFile
+from unidiff.patch import PatchedFile
 
 from teamflow.results import TaskKind, TaskResult
 from teamflow.store.files import StoreError
@@ -13,7 +13,7 @@ from teamflow.store.runs.reader import StoredRun
 from teamflow.store.runs.requests import given_answers
 from teamflow.store.runs.waiting_questions import waiting_questions
 from teamflow.text import one_line
-from teamflow.web.page.patches import Passage, passages_of
+from teamflow.web.page.patches import Passage, passages_of, words_of
 from teamflow.web.page.task_view import clipped, labelled_patches
 
 _LONGEST_TEXT = 100_000
@@ -56,12 +56,6 @@ class QuestionsView:
             return {}
 
 
-def words_of(question: str) -> str:
-    """The question without its patches."""
-    words = [passage.words.strip() for passage in passages_of(question)]
-    return clipped("\n\n".join(filter(None, words)), _LONGEST_TEXT)
-
-
 def patches_asked_about(run: StoredRun, task: TaskResult) -> list[ShownPatch]:
     """The candidates to choose from, or the patches in the question, or else those of its needs."""
     if task.kind is not TaskKind.APPROVAL:  # An agent's needs are not what it asks about.
@@ -72,7 +66,7 @@ def patches_asked_about(run: StoredRun, task: TaskResult) -> list[ShownPatch]:
 
 def _question_fields(run: StoredRun, task: TaskResult) -> dict[str, Any]:
     patches = patches_asked_about(run, task)
-    words = words_of(task.question or "")
+    words = clipped(words_of(task.question or ""), _LONGEST_TEXT)
     background, ask = _split_at_question(words) if patches else ("", words)
     return {
         "task": task.id,

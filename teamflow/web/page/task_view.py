@@ -10,6 +10,7 @@ from teamflow.results import TaskResult
 from teamflow.store.files import StoreError
 from teamflow.store.runs.logs import LogEntry
 from teamflow.store.runs.reader import StoredRun
+from teamflow.web.page.patches import words_of
 
 _LONGEST_TEXT = 400_000  # characters: a browser lays out more only slowly
 _MOST_ENTRIES = 1000
@@ -24,7 +25,7 @@ class TaskView:
         self._task = task
         self._room = min(room, _LONGEST_TEXT)
         self._logs = run.logs(task)
-        self._result_sent: tuple[Any, Any] | None = None
+        self._result_sent: tuple[Any, ...] | None = None
 
     def changes(self) -> dict[str, Any]:
         """What is new since the last call."""
@@ -36,8 +37,9 @@ class TaskView:
             changes["damage"] = str(error)
 
         task = self.run.tasks.get(self._task)
-        if task and (task.output, task.patch) != self._result_sent:
-            self._result_sent = (task.output, task.patch)
+        if task and (task.output, task.patch, task.question) != self._result_sent:
+            self._result_sent = (task.output, task.patch, task.question)
+            changes["asked"] = clipped(words_of(task.question or ""), self._room)
             changes["output"] = as_clipped_text(task.output, self._room)
             patches = labelled_patches(task)
             changes["patches"] = [(label, clipped(text, self._room)) for label, text in patches]

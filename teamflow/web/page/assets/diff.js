@@ -1,7 +1,7 @@
 // A patch: a list of its files, and then each file's lines.
 import { commentBox, commentButton, openComments } from "./comments.js";
 import { h, remembered } from "./dom.js";
-import { count, number } from "./format.js";
+import { count, number, withCode } from "./format.js";
 import { state } from "./state.js";
 
 // A big patch starts with its later files folded, and a long file comes a piece at a time.
@@ -76,35 +76,27 @@ function fileList(files) {
 }
 
 function fileSection(file, shown, question, key) {
-  const { path, notes, lines } = file;
-  const canFold = lines?.length > 0;
-  const hidden = (lines?.length ?? 0) - shown;
+  const { path, lines } = file;
+  const hidden = shown > 0 && lines ? lines.length - shown : 0;
+  const showMore = () => showLines(file, shown * 3);
   return h(
     "section.card.file",
     { "aria-label": path },
-    h(
-      canFold ? "button.file-name" : "div.file-name",
-      canFold
-        ? {
-            "aria-expanded": String(shown > 0),
-            onclick: () => showLines(file, shown ? 0 : LINES_AT_A_TIME),
-          }
-        : {},
-      h("strong", path),
-      notes.map((note) => h("span.tag", note)),
-      lineCounts(file),
-    ),
-    !lines &&
-      h("p.more.faint", "Too large to show here. ", h("code", "teamflow patch"), " prints it."),
-    canFold && shown > 0 && h("div.rows", rowsOf(file, shown, question, key)),
-    shown > 0 &&
-      hidden > 0 &&
-      h(
-        "button.more",
-        { onclick: () => showLines(file, shown * 3) },
-        `Show more (${count(hidden, "line")} left)`,
-      ),
+    fileHeading(file, shown > 0),
+    lines
+      ? h("div.rows", rowsOf(file, shown, question, key))
+      : h("p.more.faint", withCode("Too large to show here. `teamflow patch` prints it.")),
+    hidden > 0 &&
+      h("button.more", { onclick: showMore }, `Show more (${count(hidden, "line")} left)`),
   );
+}
+
+function fileHeading(file, isOpen) {
+  const tags = file.notes.map((note) => h("span.tag", note));
+  const content = [h("strong", file.path), tags, lineCounts(file)];
+  if (!file.lines?.length) return h("div.file-name", content);
+  const onclick = () => showLines(file, isOpen ? 0 : LINES_AT_A_TIME);
+  return h("button.file-name", { onclick, "aria-expanded": String(isOpen) }, content);
 }
 
 function rowsOf(file, shown, question, fileKey) {

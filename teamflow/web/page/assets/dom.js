@@ -80,6 +80,7 @@ function create(tag) {
 
 function assign(node, name, value) {
   if (name === "key") return;
+  if (name === "value" && node.value === value) return; // Setting it would end a composition.
   if (name.startsWith("on") || name === "value" || name === "checked") node[name] = value;
   else if (name === "style") node.style.cssText = value;
   else if (value === false || value == null || value === "") node.removeAttribute(name);

@@ -9,7 +9,9 @@ export const tokensOf = (usage) => (usage ? usage.input_tokens + usage.output_to
 
 /** A message of teamflow's, in which backticks mark a command. */
 export const withCode = (text) =>
-  text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
+  String(text)
+    .split(/`([^`\n]+)`/)
+    .map((part, index) => (index % 2 ? h("code", part) : part));
 
 export function duration(seconds) {
   if (seconds == null) return "";

@@ -6,6 +6,7 @@ import { shownPart } from "./task.js";
 
 const SERVER_FAILED = 1011; // the code with which a socket is then closed
 const following = new Map(); // For each query, the function that stops following it.
+const nothingToStop = () => {};
 
 /** Follow what is on show, and nothing else. */
 export function followWhatIsShown() {
@@ -41,7 +42,7 @@ function readSaved({ query, take }) {
   if (query.task) take(new Map(saved.details).get(query.task) ?? {}, true);
   else if (query.patches) take(new Map(saved.diffs).get(query.patches) ?? { patches: [] });
   else take(saved.run, true);
-  return () => {};
+  return nothingToStop;
 }
 
 function listen({ query, take }) {
@@ -52,10 +53,11 @@ function listen({ query, take }) {
     isFirst = false;
   };
   socket.onclose = ({ code }) => {
-    if (code === SERVER_FAILED && query.run)
-      take({ error: "The server failed to read it." }, isFirst);
-    following.set(JSON.stringify(query), () => {});
-    setTimeout(checkServer, 500, JSON.stringify(query));
+    const error = "The server failed to read it.";
+    if (code === SERVER_FAILED && query.run) take({ error }, isFirst);
+    const key = JSON.stringify(query);
+    following.set(key, nothingToStop);
+    setTimeout(checkServer, 500, key);
   };
   return () => {
     socket.onmessage = socket.onclose = null;
@@ -68,7 +70,7 @@ function listen({ query, take }) {
 async function checkServer(key) {
   const response = await fetch(serverAddress("./"), { method: "HEAD" }).catch(() => null);
   if (response?.ok) {
-    following.delete(key);
+    if (following.get(key) === nothingToStop) following.delete(key);
     change({ offline: null });
     return;
   }

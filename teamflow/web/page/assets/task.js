@@ -79,14 +79,14 @@ function relatedTasks(label, ids) {
 }
 
 /** Each part that the task has, by its title, with the function that draws it. */
-function partsOf(task, { log, output, patches = [] }) {
+function partsOf(task, { log, output, asked, patches = [] }) {
   const prompts = log.filter((entry) => entry.kind === "prompt");
   const hasPatch = task.kind === "approval" ? /^diff --git /m.test(task.question) : patches.length;
   const shownOutput = () => (task.kind === "shell" ? asOnATerminal(output) : output);
   const parts = [
     log.length && ["Transcript", () => transcript(log)],
     prompts.length && ["Prompt", () => prompts.map((entry) => h("pre.block", entry.text))],
-    task.question && ["Question", () => h("p.text", task.question)],
+    asked && ["Question", () => h("p.text", asked)],
     output && ["Output", () => h("pre.block", shownOutput())],
     hasPatch && ["Patch", () => patchesOf(task)],
   ];

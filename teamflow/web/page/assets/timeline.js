@@ -62,8 +62,12 @@ function placed(span, executions) {
   return { ...span, start, wait, end: span.ended ? at(span.ended) : execution.end };
 }
 
-// The teammates come first, and the questions last.
-const rankOf = (span) => (span.teammate ? 0 : span.kind === "approval" ? 2 : 1);
+/** The teammates come first, and the questions last. */
+function rankOf({ teammate, kind }) {
+  if (teammate) return 0;
+  return kind === "approval" ? 2 : 1;
+}
+
 const laneOf = (span) => span.teammate ?? OTHER_LANES[span.kind] ?? "Others";
 
 function lane(name, spans, percent) {
