@@ -180,7 +180,11 @@ def _see_answer_taken(run: StoredRun, question: TaskResult) -> None:
 
 
 def _describe_input(spec: Input, allowed: list[Any] | None) -> dict[str, Any]:
-    described = {"type": spec.type, "description": spec.description, "required": spec.required}
+    described: dict[str, Any] = {
+        "type": spec.type,
+        "description": spec.description,
+        "required": spec.required,
+    }
     if not spec.required:
         described["default"] = spec.default
     if allowed is not None or spec.choices is not None:

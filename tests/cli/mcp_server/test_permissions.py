@@ -1,12 +1,14 @@
 """What an agent can't set or answer through `teamflow mcp`, unless the person allows it."""
 
 import pytest
+import yaml
 
 from teamflow import shipped
 from teamflow.cli.mcp_server.input_powers import powers_of_inputs
 from teamflow.cli.mcp_server.permissions import Permissions
 from teamflow.errors import TeamflowError
 from teamflow.loading import load_recipe
+from teamflow.store.runs.waiting_questions import waiting_questions
 from tests.manual.pages import ROOT
 from tests.support.runs import RECIPE, run, write
 
@@ -116,3 +118,13 @@ def test_no_answer_that_could_deliver_a_patch_is_taken(tasks, allowed, refused):
         Permissions(may_approve=True).check_answer(ran["q"], value, ran, recipe)
         with pytest.raises(TeamflowError, match="could approve a patch"):
             Permissions().check_answer(ran["q"], value, ran, recipe)
+
+
+def test_the_plan_of_issue_to_pr_may_be_agreed_to_since_its_patch_has_a_question_of_its_own():
+    write("extends: issue-to-pr")
+    test = yaml.safe_load((shipped.WORKFLOWS / "issue-to-pr.test.yaml").read_text())
+    mocks = {task: steps for task, steps in test["mock"].items() if "agree" not in task}
+    ran = run(inputs=test["inputs"], mocks=mocks)
+    [question] = waiting_questions(ran)
+    assert question.id == "plan#1.agree"
+    Permissions().check_answer(question, "yes", ran, load_recipe(RECIPE))
