@@ -3,7 +3,7 @@
 import pytest
 
 from teamflow.errors import TeamflowError
-from teamflow.scheduler.events import StopRequested
+from teamflow.scheduler.events import CancelRequested, RetryRequested, StopRequested
 from tests.support.runs import run
 from tests.support.simulation import Simulation
 
@@ -166,6 +166,18 @@ def test_ordered_items_take_turns_and_a_failure_stops_the_rest(begin):
     run = begin(recipe.replace("run: x", "run: x, min_success: 2"))
     run.fail("s[0]")
     assert (run.finish().gaps, run.started) == (["s[0] failed: boom"], ["s[0]", "s[2]", "s[3]"])
+
+
+def test_a_person_can_retry_an_ordered_item_and_cancel_a_waiting_loop(begin):
+    run = begin(POLL.replace("{poll", "{s: {for_each: [1, 2, 3], ordered: true, run: x}, poll"))
+    run.succeed("poll#1.ci", "red")
+    run.succeed("s[0]")
+    run.fail("s[1]")
+    run.send(RetryRequested("s[1]", run.results))
+    run.send(CancelRequested("poll"))
+    run.finish()
+    assert (run.statuses["poll"], run.scheduler.busy) == ("cancelled", False)
+    assert [task for task in run.started if task != "poll#1.ci"] == ["s[0]", "s[1]", "s[1]", "s[2]"]
 
 
 def test_an_empty_computed_panel_is_skipped_unless_some_must_answer(begin):
