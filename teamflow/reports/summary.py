@@ -212,10 +212,9 @@ def _list_findings(label: str, findings: list[Finding], most: int) -> list[str]:
 def _describe_teammate(teammate: ReporterSummary) -> str:
     parts = [teammate.work]
     if teammate.is_reviewer:
-        alone = f"{len(teammate.alone):,} by it alone"
-        if teammate.alone:
-            alone += f" ({_first_few(teammate.alone)})"
-        parts += [f"{teammate.reported:,} reported, {teammate.kept:,} kept", alone]
+        parts.append(f"{teammate.reported:,} reported, {teammate.kept:,} kept")
+    if teammate.alone:
+        parts.append(f"{len(teammate.alone):,} by it alone ({_first_few(teammate.alone)})")
     if teammate.usage.tokens or teammate.usage.cost_usd:
         parts.append(f"{teammate.usage.tokens:,} tokens, cost {describe_cost(teammate.usage)}")
     who = teammate.name
