@@ -147,6 +147,7 @@ class TaskResult:
     error: str | None = None  # why it failed, or was skipped, blocked or cancelled
     teammate: str | None = None
     backend: str | None = None
+    session: str | None = None  # the backend's own id for the conversation of its last turn
     attempts: int = 0
     cached: bool = False  # reused from another run
     kept: bool = False  # reused from an earlier execution of this run

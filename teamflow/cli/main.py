@@ -47,6 +47,7 @@ _MODULES = {
     "send": "control",
     "inbox": "control",
     "add": "control",
+    "open": "open",
     "cancel": "control",
     "retry": "control",
     "stop": "control",

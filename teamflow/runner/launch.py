@@ -108,21 +108,38 @@ async def resume(
 ) -> ExecutionEnd:
     """Go on with a stored run. `inputs` override those that it had."""
     with lock_run(folder):
-        header = RunHeader.read(folder)
-        masker = Masker(os.environ)
-        copied_secrets.recall(masker, folder)
-        given = resume_secrets.stored_inputs(header, recipe, inputs, masker) | dict(inputs)
+        execution, given = _later_execution(recipe, inputs, store, folder, options)
+        header = execution.header
         header.sitting += 1
         header.outcome = None
         header.ended = None
-        header.cwd = str(options.cwd or Path.cwd())
-        execution = _Execution(recipe, store, folder, header, options, masker)
         async with processes.supervised():
             scheduler = await execution.prepare(given)
             if folder.path.is_relative_to(store.path):
                 with suppress(StoreError):
                     store.prepare()  # Its `.gitignore` may have been lost.
             return await execution.run(scheduler)
+
+
+async def prepare_again(
+    recipe: Recipe, store: Store, folder: RunFolder, options: RunOptions
+) -> PreparedRun:
+    """Make the checks that `resume` makes, and stop short of a new execution."""
+    execution, given = _later_execution(recipe, {}, store, folder, options)
+    scheduler = await execution.prepare(given)
+    return PreparedRun(scheduler, execution.header, execution.masker, execution.warnings)
+
+
+def _later_execution(
+    recipe: Recipe, inputs: Mapping[str, Any], store: Store, folder: RunFolder, options: RunOptions
+) -> tuple[_Execution, dict[str, Any]]:
+    """An execution of a stored run, and the inputs that it is given."""
+    header = RunHeader.read(folder)
+    masker = Masker(os.environ)
+    copied_secrets.recall(masker, folder)
+    given = resume_secrets.stored_inputs(header, recipe, inputs, masker) | dict(inputs)
+    header.cwd = str(options.cwd or Path.cwd())
+    return _Execution(recipe, store, folder, header, options, masker), given
 
 
 @dataclass

@@ -39,6 +39,11 @@ def as_declared(spec: ConversationSpec) -> Teammate:
     return spec.team.get(spec.teammate.local_name, spec.teammate)
 
 
+def scratch_of(run: RunContext, spec: ConversationSpec) -> Path:
+    """It is the same each time, since Codex and Gemini CLI find a conversation by it."""
+    return run.scratch / "agents" / digest(spec.key)[:16]
+
+
 class PooledConversation:
     """A `Conversation` inside a run. Its events are logged under the attempt that is using it."""
 
@@ -92,7 +97,11 @@ class PooledConversation:
 
     async def answer(self, schema: Mapping[str, Any] | None) -> str:
         assert self._brief is not None
-        return await self.conversation.answer(self.spec.backend, self._brief, schema)
+        assert self._attempt is not None
+        try:
+            return await self.conversation.answer(self.spec.backend, self._brief, schema)
+        finally:
+            self._attempt.result.session = self.conversation.session_id
 
     def repair(self, answer: str, correction: str) -> None:
         self.conversation.repair(answer, correction)
@@ -104,8 +113,7 @@ class PooledConversation:
         self, spec: ConversationSpec, cwd: Path, env: Mapping[str, str], unset: tuple[str, ...] = ()
     ) -> Brief:
         team_tools = await self._connect_tools(spec)
-        # The scratch folder is the same each time, since Gemini finds a conversation by it.
-        scratch = self._run.scratch / "agents" / digest(spec.key)[:16]
+        scratch = scratch_of(self._run, spec)
         env = {**self._run.own_variables, **env}
         brief = brief_for(spec.teammate, cwd, scratch, env, team_tools, unset)
         roles = {name: teammate.role for name, teammate in spec.team.items()}

@@ -376,6 +376,7 @@ def _copy_into(result: TaskResult, attempt: AttemptResult) -> None:
     result.exit_code = attempt.exit_code
     result.stderr = attempt.stderr
     result.patch = attempt.patch
+    result.session = attempt.session
     result.verdict = attempt.verdict
     result.details = attempt.details
     result.cached = attempt.cached

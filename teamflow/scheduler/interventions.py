@@ -1,16 +1,21 @@
-"""What a person may do to one task of a live run: cancel it, or have it tried again."""
+"""What a person may do to one task of a run: cancel it, have it tried again, or take it over."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from teamflow.errors import TeamflowError
+from teamflow.fingerprints import digest
 from teamflow.results import Status, TaskKind, TaskResult
+from teamflow.scheduler import job_builder
 from teamflow.scheduler.attempts import Attempts
 from teamflow.scheduler.delegation import Delegation
+from teamflow.scheduler.jobs import AttemptResult, Job
 from teamflow.scheduler.nodes import TaskEnding, TaskNode
 from teamflow.scheduler.tree import TaskTree
 from teamflow.task_ids import is_inside
+from teamflow.teammates import Route
 
 _CALLED_OFF = "A person stopped it."
 _UNFINISHED = (Status.FAILED, Status.CANCELLED)
@@ -76,6 +81,30 @@ class Interventions:
         self._attempts.count_on_from([*nodes, *inner])
         tree.earlier.take_up(stored, {each.id for each in [*nodes, *inner] if each.has_begun})
         tree.take_back(nodes, inner)
+
+    def job_of(self, task: str, teammate: str) -> tuple[Job, Route] | None:
+        """An agent task's job, in its worktree as that is now. None if the task hasn't begun."""
+        node = self._tree.nodes.get(task)
+        if node is None or not node.has_begun or node.status in (Status.SKIPPED, Status.BLOCKED):
+            return None
+        for routed in job_builder.teammates_for(node):
+            if routed.name == teammate:
+                return job_builder.build_job(node, routed), routed.route
+        return None
+
+    def with_edits(self, task: str, left: AttemptResult) -> TaskResult:
+        """A completed task's result, with the files that a person has left in its worktree.
+
+        Its new stamp makes a resume redo all that rests on it, such as its tests.
+        """
+        node = self._tree.nodes[task]
+        assert node.context.worktree is not None
+        worktree = replace(node.context.worktree)
+        worktree.update(left, earlier_patch=None)
+        result = node.result.snapshot()
+        worktree.save_in(result)
+        result.stamp = digest(result.stamp, (left.patch, left.history))
+        return result
 
     def _to_take_back(self, failed: TaskNode) -> list[TaskNode]:
         """The outermost tasks that have ended, and whose ends rest on this one's."""

@@ -129,6 +129,7 @@ class AttemptResult:
     patch: str | None = None
     base: str | None = None
     history: str = ""
+    session: str | None = None
     verdict: str | None = None
     gaps: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)

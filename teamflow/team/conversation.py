@@ -56,7 +56,7 @@ class Conversation:
         self._state: SessionState | None = None  # the latest session that was opened here
         # The session to resume, and the backend that has it.
         self.session_id: str | None = None
-        self._backend_name: str | None = None
+        self.backend_name: str | None = None
         self._find_session_to_resume()
 
     def prestart(self, backend: BackendConfig, brief: Brief) -> None:
@@ -112,7 +112,7 @@ class Conversation:
             assignment.prompt,
             answer,
             assignment.task,
-            self._backend_name,
+            self.backend_name,
             self.session_id,
             assignment.tuning,
         )
@@ -147,7 +147,7 @@ class Conversation:
         if previous and previous.can_serve(backend, brief):
             return previous
         self.request_close()
-        can_resume = CAPABILITIES[backend.type].resumes and self._backend_name == backend.name
+        can_resume = CAPABILITIES[backend.type].resumes and self.backend_name == backend.name
         resumed_id = self.session_id if can_resume else None
         self._state = SessionState(backend, brief, resumed_id, self.turns)
         self._nursery.start_soon(self._state.hold_open, self._opener, self._on_event, previous)
@@ -173,7 +173,7 @@ class Conversation:
             self._resume_from(None, None)
 
     def _resume_from(self, backend_name: str | None, session_id: str | None) -> None:
-        self._backend_name = backend_name
+        self.backend_name = backend_name
         self.session_id = session_id
 
     def _forget_session(self) -> None:

@@ -104,6 +104,13 @@ class CodexBackend:
                 events.model = opened.get("model")
             yield CodexSession(connection, events, brief)
 
+    async def thread_settings(self, brief: Brief) -> Json:
+        """The settings that a thread for this brief gets, which only a running Codex can tell."""
+        async with self._start(brief, lambda event: None) as (connection, env):
+            with connection.starting():
+                params = await self._thread_params(connection, brief, env)
+        return get(params, dict, "config")
+
     @asynccontextmanager
     async def _start_for_check(self) -> AsyncIterator[tuple[RpcConnection, dict[str, str]]]:
         """Start Codex in an empty folder. The whole block counts as start-up, and is timed."""

@@ -63,7 +63,7 @@ def prepare(
         settings.pop("model_provider", None)
     if shares_storage and not env.get("CODEX_SQLITE_HOME"):
         settings.setdefault("sqlite_home", str(theirs))
-    lines = [f"{_toml(key)} = {_toml(value)}\n" for key, value in settings.items()]
+    lines = [f"{to_toml(key)} = {to_toml(value)}\n" for key, value in settings.items()]
     private_home.write_private(ours / "config.toml", "".join(lines))
     private_home.write_private(ours / "rules/teamflow.rules", _command_rules(brief, theirs))
 
@@ -147,11 +147,11 @@ def _command_rules(brief: Brief, theirs: Path) -> str:
     return "\n".join(rules)
 
 
-def _toml(value: object) -> str:
+def to_toml(value: object) -> str:
     """A key or value as TOML, on one line. The standard library reads TOML but can't write it."""
     if isinstance(value, dict):
-        pairs = (f"{_toml(key)} = {_toml(inner)}" for key, inner in value.items())
+        pairs = (f"{to_toml(key)} = {to_toml(inner)}" for key, inner in value.items())
         return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list):
-        return "[" + ", ".join(map(_toml, value)) + "]"
+        return "[" + ", ".join(map(to_toml, value)) + "]"
     return json.dumps(value, ensure_ascii=False, default=str)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -88,6 +89,17 @@ def prepare(
     _set_dotted(settings, "security.environmentVariableRedaction.allowed", passed_on)
     private_home.write_private(ours / "settings.json", json.dumps(settings))
     return ours.parent
+
+
+def file_chats_under(brief: Brief, chats: Path) -> None:
+    """Have the home that `prepare` makes next show these conversations in the brief's directory."""
+    ours = brief.scratch / "gemini-home/.gemini"
+    project = ours / "tmp/project"
+    shutil.rmtree(ours, ignore_errors=True)
+    project.mkdir(parents=True)
+    (project / "chats").symlink_to(chats)
+    (project / ".project_root").write_bytes(bytes(brief.cwd))
+    (ours / "projects.json").write_text(json.dumps({"projects": {str(brief.cwd): project.name}}))
 
 
 def _borrowed_settings(users: Json) -> Json:

@@ -46,7 +46,6 @@ class Board:
         self._entries: dict[str, BoardEntry] = {}
         self._changed: set[str] = set()
         make_folder(self._path)
-        self._delete_old_files()
 
     def add(self, task: TaskResult) -> None:
         entry = self._entry(task.id)
@@ -83,7 +82,7 @@ class Board:
         for _ in self.take_batch():
             pass
 
-    def _delete_old_files(self) -> None:
+    def delete_old_files(self) -> None:
         """A resume numbers its tasks afresh."""
         with writing(self._path):
             for path in self._path.glob("*.json*"):

@@ -61,8 +61,15 @@ class RunWriter:
     """Stores what one execution of a run does. Use it under `lock_run`."""
 
     def __init__(
-        self, folder: RunFolder, header: RunHeader, masker: Masker, listener: Listener | None = None
+        self,
+        folder: RunFolder,
+        header: RunHeader,
+        masker: Masker,
+        listener: Listener | None = None,
+        *,
+        begins: bool = True,
     ) -> None:
+        """Unless it `begins` an execution, it only adds to the last one's record."""
         self.folder = folder
         self.header = header
         self.masker = masker
@@ -79,9 +86,12 @@ class RunWriter:
             self._added = files.enter_context(closing(Appender.of_lines(folder.added)))
             self._usage = files.enter_context(closing(Appender.of_lines(folder.usage)))
             self.board = Board(folder, header.name, masker)
-            self._write_header()  # which also syncs the folder's entries for those files
+            if begins:
+                self.board.delete_old_files()
+                self._write_header()  # which also syncs the folder's entries for those files
             self._files = files.pop_all()
-        self.event(RunStarted(header.id, header.name, header.sitting))
+        if begins:
+            self.event(RunStarted(header.id, header.name, header.sitting))
 
     def event(self, event: RunEvent) -> None:
         """Store an event. The listener hears it as a reader of the file would: with no secret."""
