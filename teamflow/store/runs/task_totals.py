@@ -32,11 +32,12 @@ def with_totals(
             task.usage += child.usage
         if not is_resumed or task.started is None or task.seconds is None:
             return periods
+        if not periods:
+            return [(task.started, task.started + task.seconds)]
         # The scheduler times a group from where this execution began it, without what it kept.
-        if periods:
+        if any(start < task.started for start, _ in periods):
             task.seconds = max(task.seconds, _seconds_covered(periods))
-            return periods
-        return [(task.started, task.started + task.seconds)]
+        return periods
 
     for task in children.pop(None, ()):
         visit(task)
