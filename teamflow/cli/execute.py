@@ -32,6 +32,7 @@ from teamflow.store.runs.events import RunEvent, RunStarted
 from teamflow.store.runs.header import RunHeader, StoredOptions
 from teamflow.store.runs.layout import RunFolder, Store
 from teamflow.store.runs.reader import StoredRun
+from teamflow.store.runs.task_lookup import full_name
 
 # `launch.start` or `launch.resume`, with all its arguments given but the options.
 Launcher = Callable[[RunOptions], Awaitable[launch.ExecutionEnd]]
@@ -103,6 +104,9 @@ def resume(run: str | None, flags: Flags) -> int:
     recipe = recipe_copy.load_again(header, folder, flags.settings)
     files = finish.requested_files(flags.reports, flags.record)
     inputs = parse_assignments(recipe, flags.inputs)
+    if flags.redo:
+        tasks = [*recipe.tasks, *StoredRun(folder).tasks]
+        flags = replace(flags, redo=[full_name(name, tasks) for name in flags.redo])
     os.chdir(cwd)  # only now, since the paths in the flags start from where the user is
     resuming = partial(launch.resume, _with_budget(recipe, flags), inputs, store, folder)
     launcher = _with_notify(resuming, recipe, folder.path.parent)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from teamflow.results import Status, TaskResult, Usage
+from teamflow.scheduler.nodes import CALLED_OFF
 from teamflow.task_ids import enclosing_rounds, is_within
 
 
@@ -13,6 +14,7 @@ class EarlierResults:
         self.usage = Usage()
         self.delivered: set[str] = set()  # the ids of mail that a stored turn has read
         self.masked: set[str] = set()  # the completed tasks whose result has lost a secret
+        self.called_off: set[str] = set()  # by a person, and not done since
         self._is_mocked_run = mocked
         self._redo = tuple(redo)
         self._rounds: set[str] = set()
@@ -34,6 +36,10 @@ class EarlierResults:
     def _note_facts(self, result: TaskResult) -> None:
         self.usage += result.usage
         self.delivered.update(result.memo.mail)
+        if result.error == CALLED_OFF:
+            self.called_off.add(result.id)
+        elif result.status in (Status.COMPLETED, Status.FAILED):
+            self.called_off.discard(result.id)
         if result.attempts:
             self._rounds.update(enclosing_rounds(result.id))
         if result.status is Status.COMPLETED:

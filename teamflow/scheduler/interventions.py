@@ -12,12 +12,11 @@ from teamflow.scheduler import job_builder
 from teamflow.scheduler.attempts import Attempts
 from teamflow.scheduler.delegation import Delegation
 from teamflow.scheduler.jobs import AttemptResult, Job
-from teamflow.scheduler.nodes import TaskEnding, TaskNode
+from teamflow.scheduler.nodes import CALLED_OFF, TaskEnding, TaskNode
 from teamflow.scheduler.tree import TaskTree
 from teamflow.task_ids import is_inside
 from teamflow.teammates import Route
 
-_CALLED_OFF = "A person stopped it."
 _UNFINISHED = (Status.FAILED, Status.CANCELLED)
 
 
@@ -47,11 +46,11 @@ class Interventions:
 
     def _stop(self, node: TaskNode) -> None:
         if not node.has_begun:
-            self._tree.end(node, TaskEnding.cancelled(_CALLED_OFF))
+            self._tree.end(node, TaskEnding.cancelled(CALLED_OFF))
         elif not node.expansion:
-            self._tree.interrupt(node, _CALLED_OFF)
+            self._tree.interrupt(node, CALLED_OFF)
         elif node.kind is not TaskKind.GROUP:  # A group takes a stop for a timeout, and retries.
-            node.stop_reason = _CALLED_OFF
+            node.stop_reason = CALLED_OFF
 
     def check_retry(self, task: str) -> None:
         node = self._node(task)

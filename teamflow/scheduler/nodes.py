@@ -51,6 +51,8 @@ class TaskEnding:
         return cls(Status.SKIPPED, EffectOnDependants.SKIPPED, reason)
 
 
+# The error of a task that a person has cancelled. A resume knows such a task by these words.
+CALLED_OFF = "A person stopped it."
 COMPLETED = TaskEnding(Status.COMPLETED, EffectOnDependants.DONE)
 
 # An expansion yields new tasks and is resumed once they have all ended. It returns the ending of

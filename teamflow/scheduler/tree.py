@@ -28,6 +28,7 @@ from teamflow.scheduler.instructions import (
 )
 from teamflow.scheduler.node_builder import new_node, rewind
 from teamflow.scheduler.nodes import (
+    CALLED_OFF,
     EffectOnDependants,
     Expansion,
     TaskContext,
@@ -237,6 +238,9 @@ class TaskTree:
             node.needs_digest = digest(node.needs_digest, _stamps(node.needs))
 
     def _reason_not_to_run(self, node: TaskNode) -> TaskEnding | None:
+        if node.context.is_past_round and node.id in self.earlier.called_off and not node.redone:
+            node.is_called_off = True  # Otherwise every later round would be paid for again.
+            return TaskEnding.cancelled(CALLED_OFF)
         if ending := skip_or_block.ending_from_needs(node):
             if not node.task.always:
                 return ending
@@ -402,7 +406,9 @@ def _prepare_for_dependants(node: TaskNode, effect: EffectOnDependants) -> None:
     if node.tolerated:
         effect = EffectOnDependants.LOST
     node.effect = max(effect, node.overridden_effect)
-    if not result.stamp or result.status is not Status.COMPLETED:
+    if result.error == CALLED_OFF:  # perhaps before it had taken anything from its needs
+        result.stamp = digest(result.status)
+    elif not result.stamp or result.status is not Status.COMPLETED:
         # This stamp is the same each time, so failing or being skipped again in a resume is no
         # reason to redo what went on without the task.
         result.stamp = digest(result.status, node.needs_digest)

@@ -82,10 +82,18 @@ def test_a_mock_answers_each_round_and_short_names_find_the_last(tmp_path):
     done = run(LOOP, mocks=Mocks.read(mock))
     assert [done[f"refine#{n}.ok"].output for n in (1, 2, 3)] == ["3.10", "again", "ship"]
     assert find_task(done, "ok").id == "refine#3.ok"
-    assert full_name("ok", done.tasks) == "refine.ok"
+    assert full_name("ok", done.tasks, all_rounds=True) == "refine.ok"
     with pytest.raises(TeamflowError, match=r"Name one: a\.ok, b\.ok"):
         full_name("ok", ["a#1.ok", "a#2.ok", "b.ok"])
     assert "is not a choice" in run(mocks={"*": {"reply": "Done."}})["refine#1.ok"].error
+
+
+def test_from_takes_a_short_name_for_the_latest_round(teamflow):
+    for answer in ("again", "ship"):
+        requests.answer(resume() if latest() else run(LOOP), "ok", answer)
+    assert resume().status == "passed"
+    assert teamflow("resume", "--from", "ok").code == 4
+    assert (latest()["refine#1.ok"].kept, latest()["refine#2.ok"].status) == (True, "waiting")
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,7 @@ def test_each_vendor_asks_is_answered_after_a_resume_and_is_steered(model, teamf
         assert (task["output"], "+so far" in task["patch"]) == ("Purple it is.", True)
         last = [request for request in model.requests if request.vendor == vendor][-1]
         assert f"Green, {vendor}." in last.prompt
+        assert "Nobody can answer questions" not in last.system
         assert "The user gets your question" in last.text  # only the same conversation has this
 
 

@@ -66,7 +66,8 @@ class AtTerminal:
     def wait_until_quiet(self, seconds=1):
         """Read until no new text has come for a while, as a CLI drops keys while it is busy."""
         text, since = self.text, time.monotonic()
-        while time.monotonic() < since + seconds:
+        deadline = since + 15  # for a screen that never stands still
+        while time.monotonic() < min(since + seconds, deadline):
             self.read()
             if self.text != text:
                 text, since = self.text, time.monotonic()

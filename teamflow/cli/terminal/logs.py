@@ -11,6 +11,7 @@ from teamflow.errors import TeamflowError, suggest
 from teamflow.results import RunStatus
 from teamflow.store.runs.logs import LogEntry, LogReader
 from teamflow.store.runs.reader import StoredRun
+from teamflow.store.runs.task_lookup import full_name
 from teamflow.task_ids import is_within
 
 _SECONDS_BETWEEN_LOOKS = 0.1
@@ -18,6 +19,7 @@ _SECONDS_BETWEEN_LOOKS = 0.1
 
 def print_logs(run: StoredRun, only: str | None, *, follow: bool, as_json: bool) -> None:
     """Print the logs of every task, or of the task `only` and those inside it."""
+    only = only and full_name(only, run.tasks, all_rounds=True)
     may_yet_appear = follow and run.status is RunStatus.RUNNING
     if only and not may_yet_appear and not _chosen_tasks(run, only):
         raise TeamflowError(f"The run has no task '{only}'. {suggest(only, run.tasks)}")

@@ -20,6 +20,7 @@ def next_commands(run: StoredRun, tasks: list[TaskResult]) -> list[str]:
     waiting = [task for task in tasks if task.status is Status.WAITING]
     commands = _commands_to_answer(run, waiting[:_MOST_OFFERED], address)
     if run.status is RunStatus.RUNNING:
+        commands.append(["attach", *address])
         commands.append(["logs", *address, "--follow"])
     elif run.status in (RunStatus.PASSED, RunStatus.FAILED):
         commands.append(["report", *address])

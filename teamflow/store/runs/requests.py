@@ -20,6 +20,7 @@ from teamflow.store.masking import Masker
 from teamflow.store.runs.events import RequestHandled
 from teamflow.store.runs.layout import team_name
 from teamflow.store.runs.reader import StoredRun
+from teamflow.store.runs.task_lookup import full_name
 from teamflow.store.runs.waiting_questions import already_answered, find_question, waiting_questions
 from teamflow.store.teams.message import Message
 from teamflow.store.teams.team_folder import TeamFolder, check_member
@@ -116,7 +117,8 @@ def add(
     check_member(teammate, (member.name for member in team.members()))
     if not prompt.strip():
         raise TeamflowError("The prompt is empty.")
-    task = {"teammate": teammate, "prompt": prompt, "name": name, "needs": list(needs)}
+    needs = [full_name(need, run.tasks) for need in needs]
+    task = {"teammate": teammate, "prompt": prompt, "name": name, "needs": needs}
     request = team.inbox(LEAD).request(USER, {"type": "add_task", **task})
     if_unheard = "The request is kept: it is applied when the run goes on or is resumed."
     return str(wait_until_handled(run, request, if_unheard).task)

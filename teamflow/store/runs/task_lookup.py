@@ -29,18 +29,18 @@ def find_task(run: StoredRun, name: str, among: Iterable[TaskResult] = ()) -> Ta
     raise TeamflowError(f"Run {run.header.id} has no task '{name}'. {suggest(name, run.tasks)}")
 
 
-def full_name(name: str, ids: Iterable[str]) -> str:
-    """`name` written out from the top, for a command that takes all rounds and inner tasks.
+def full_name(name: str, ids: Iterable[str], *, all_rounds: bool = False) -> str:
+    """`name` written out from the top, for a flag that also takes the tasks inside a task.
 
-    A name that means no task comes back as it is.
+    A short name means its latest round, unless `all_rounds`. Any other comes back as it is.
     """
     ids = list(ids)
     if any(is_within(task, name) for task in ids):
         return name
     found = _called(name, ids)
-    if len(found) > 1:
-        return without_rounds(found[-1])
-    return found[0] if found else name
+    if not found:
+        return name
+    return without_rounds(found[-1]) if all_rounds else found[-1]
 
 
 def _called(name: str, ids: list[str]) -> list[str]:
