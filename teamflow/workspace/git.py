@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from teamflow import processes
 from teamflow.errors import TeamflowError
@@ -52,6 +52,8 @@ TASKS_GIT_DIR = "task.git"
 # The options with which a command reads a `listing` of paths from its standard input.
 PATHS_FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
 SUBMODULE_MODE = "160000"
+_First = TypeVar("_First")
+_Second = TypeVar("_Second")
 
 
 class GitError(TeamflowError):
@@ -82,6 +84,25 @@ async def git(
         command = next(word for word in arguments if word[0] != "-" and "=" not in word)
         raise GitError(command, finished.stderr)
     return finished.stdout
+
+
+async def both(first: Awaitable[_First], second: Awaitable[_Second]) -> tuple[_First, _Second]:
+    """Do two pieces of work side by side, as each may take a look at every file.
+
+    If both fail, only one's error is raised, so that callers can catch it as usual.
+    """
+    results: list[Any] = [None, None]
+
+    async def finish(position: int, work: Awaitable[Any]) -> None:
+        results[position] = await work
+
+    try:
+        async with processes.nursery() as nursery:
+            nursery.start_soon(finish, 0, first)
+            nursery.start_soon(finish, 1, second)
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    return results[0], results[1]
 
 
 def _environment(cwd: Path, given: Mapping[str, str]) -> dict[str, str]:

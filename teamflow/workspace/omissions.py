@@ -1,12 +1,12 @@
 """The work in a worktree that its patch can't carry: ignored files, and changes to submodules."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from teamflow.workspace.git import SUBMODULE_MODE, GitError, Repository, git, records, within
+from teamflow.workspace.git import SUBMODULE_MODE, GitError, Repository, git, records
 from teamflow.workspace.snapshots import CANARY
 
 # Tools make these for themselves, and nobody wants them in a patch.
@@ -35,15 +35,18 @@ class Omissions:
 
 
 async def find_omissions(
-    worktree: Repository, commits: list[str], tree: str, prepared: Iterable[str] = ()
+    worktree: Repository,
+    commits: list[str],
+    tree: str,
+    ignored: list[str],
+    is_prepared: Callable[[str], bool],
 ) -> Omissions:
-    """What `tree` lacks, beside the `prepared` paths, which are no task's work.
+    """What `tree` lacks, given the worktree's `ignored_paths`. A prepared one is no task's work.
 
     A submodule hasn't moved if it is where one of `commits` has it.
     """
-    is_prepared = within(prepared)
     found = Omissions(submodules=await _changed_submodules(worktree, commits))
-    for name in await ignored_paths(worktree):
+    for name in ignored:
         _sort_ignored(worktree.root, name, found, is_prepared)
     if found.ignored or found.built:
         carried = await worktree.files_in(tree)

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from teamflow.errors import TeamflowError
-from teamflow.workspace.git import GitError, Repository, git, listing, records, within
+from teamflow.workspace.git import GitError, Repository, both, git, listing, records, within
 
 # Fixed, so that the same content on the same HEAD is the same commit.
 _IDENTITY = {
@@ -102,16 +102,20 @@ async def write_tree(
 
 async def _write_tree(repository: Repository, nested: bool, leave_out: set[str]) -> str:
     with scratch_index(repository.index) as env:
-        await _update_tracked(repository, leave_out, env)
-        new = await repository.untracked(env)
-        if repository.private:
-            new += await _added_by_force(repository)
-            new = [name for name in new if name != CANARY]
+        _, new = await both(_update_tracked(repository, leave_out, env), _new_files(repository))
         is_left_out = within(leave_out)
         new = [name for name in new if not is_left_out(name)]
         files = await _files_among(repository.root, new, nested)
         await add_files(repository, files, env)
         return await repository.line("write-tree", env=env)
+
+
+async def _new_files(repository: Repository) -> list[str]:
+    new = await repository.untracked()
+    if not repository.private:
+        return new
+    new += await _added_by_force(repository)
+    return [name for name in new if name != CANARY]
 
 
 async def _update_tracked(repository: Repository, leave_out: set[str], env: dict[str, str]) -> None:

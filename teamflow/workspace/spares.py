@@ -29,6 +29,18 @@ class CheckedOut:
 
     finished_ns: int  # by the file system's clock
     attributes: bytes  # stands for the `.gitattributes` files, which decide how git writes a file
+    folders: dict[str, int]  # the inode of each, by a path that starts with "."
+
+    @classmethod
+    def just_now(cls, root: Path, folders: list[str], attributes: bytes, clock: Path) -> CheckedOut:
+        """Note the state of a worktree with these folders. `clock` is a file to make."""
+        names = [".", *(f"./{folder}" for folder in folders)]
+        inodes = {}
+        for name in names:
+            with suppress(FileNotFoundError):  # A tree may have a folder with no file.
+                inodes[name] = os.lstat(f"{root}/{name}").st_ino
+        clock.touch()
+        return cls(clock.stat().st_ctime_ns, attributes, inodes)
 
 
 @dataclass(frozen=True)
@@ -59,31 +71,34 @@ class Spare:
         return False
 
     def move_into(self, root: Path, index: Path) -> None:
-        """Move the files to an empty folder, for git to reset and clean. It blocks."""
-        _delete_touched(self.files, self.checked_out.finished_ns, stat.S_IMODE(root.stat().st_mode))
+        """Move the files to an empty folder, for git to reset. It blocks."""
+        mode = stat.S_IMODE(root.stat().st_mode)
+        for name in sorted(self.checked_out.folders):  # Each comes after the one around it.
+            with suppress(FileNotFoundError):
+                self._clear_folder(name, mode)
         # The folder itself stays behind, and with it whatever has it mounted.
         for child in self.files.iterdir():
             child.rename(root / child.name)
         self.index.rename(index)
         removal.delete(self.folder)
 
+    def _clear_folder(self, name: str, mode: int) -> None:
+        """Delete what has been added to a folder, and the changed files that git might miss.
 
-def _delete_touched(folder: Path, since_ns: int, folder_mode: int) -> None:
-    """Delete the touched files that git might miss, and the folders that are then empty.
-
-    git finds a changed file, unless it was changed in the very second in which git wrote it. It
-    never looks at a pipe or a `.git`. Any such file is in a folder that has changed lately.
-    """
-    changed_ns = folder.lstat().st_ctime_ns
-    is_touched = changed_ns >= since_ns
-    is_recent = changed_ns >= since_ns - _RECENT_NS
-    if is_touched:
-        folder.chmod(folder_mode)
-    for entry in list(os.scandir(folder)):
-        if entry.is_dir(follow_symlinks=False):
-            _delete_touched(Path(entry), since_ns, folder_mode)
-        elif is_recent and entry.stat(follow_symlinks=False).st_ctime_ns >= since_ns:
-            Path(entry).unlink()
-    if is_touched:
-        with suppress(OSError):  # It still has files.
-            folder.rmdir()
+        git finds a changed file, unless that was changed in the very second in which git wrote it.
+        So a folder that was left alone from well before the checkout's end needs no look inside.
+        """
+        since_ns = self.checked_out.finished_ns
+        folder = f"{self.files}/{name}"
+        changed_ns = os.lstat(folder).st_ctime_ns
+        if changed_ns < since_ns - _RECENT_NS:
+            return
+        if changed_ns >= since_ns:
+            Path(folder).chmod(mode)
+        for entry in list(os.scandir(folder)):
+            status = entry.stat(follow_symlinks=False)
+            if stat.S_ISDIR(status.st_mode):
+                if self.checked_out.folders.get(f"{name}/{entry.name}") != status.st_ino:
+                    removal.delete(Path(entry))
+            elif status.st_ctime_ns >= since_ns:
+                Path(entry).unlink()

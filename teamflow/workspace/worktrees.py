@@ -15,6 +15,7 @@ from pathlib import Path
 
 import trio
 
+from teamflow.errors import TeamflowError
 from teamflow.workspace import hide_uncommitted, histories, removal
 from teamflow.workspace.bases import Base, empty_tree
 from teamflow.workspace.git import (
@@ -22,12 +23,14 @@ from teamflow.workspace.git import (
     GitError,
     Repository,
     borrow,
+    both,
     private_folder,
     records,
+    within,
 )
 from teamflow.workspace.git_settings import copy_settings
 from teamflow.workspace.histories import History, Objects
-from teamflow.workspace.omissions import Omissions, find_omissions
+from teamflow.workspace.omissions import Omissions, find_omissions, ignored_paths
 from teamflow.workspace.patches import make_patch, patched_tree
 from teamflow.workspace.snapshots import CANARY, copy_out, write_tree
 from teamflow.workspace.spares import CHECK_CHANGE_TIMES, CheckedOut, Spare
@@ -136,18 +139,16 @@ class Worktree:
         if spare:
             try:
                 await trio.to_thread.run_sync(spare.move_into, self.path, self.repository.index)
-            except (OSError, RecursionError):  # A task has left something that can't be deleted.
+            except (OSError, TeamflowError):  # A task has left something that can't be deleted.
                 await self._empty()
         await self.repository.git(*CHECK_CHANGE_TIMES, "read-tree", "--reset", "-u", tree)
         attributes = await self.repository.git("ls-files", "--stage", "--", "*.gitattributes")
         if spare and attributes != spare.checked_out.attributes:
             await self._empty()
             await self.repository.git("read-tree", "--reset", "-u", tree)
-        elif spare:  # The files of a folder that was moved are untouched, but out of place.
-            await self.repository.git("clean", "-ffdxq")
+        folders = records(await self.repository.git("ls-tree", "-rdz", "--name-only", tree))
         clock = self.private / "checked-out"
-        clock.touch()
-        self._checked_out = CheckedOut(clock.stat().st_ctime_ns, attributes)
+        self._checked_out = CheckedOut.just_now(self.path, folders, attributes, clock)
 
     async def _empty(self) -> None:
         await trio.to_thread.run_sync(removal.delete, self.path)
@@ -206,12 +207,16 @@ class Worktree:
             if start.new_files and not (self.path / CANARY).exists():
                 before = await patched_tree(repository, start.tree, self.last_patch)
                 await hide_uncommitted.put_back_swept(repository, start.new_files, before)
-            tree = await write_tree(repository, nested=True, leave_out=start.copied)
+            tree, ignored = await both(
+                write_tree(repository, nested=True, leave_out=start.copied),
+                ignored_paths(repository),
+            )
             self.last_patch = await make_patch(repository, start.tree, tree)
             commits = [start.tree]
             if start.head:
                 commits.append(start.head)
-            omissions = await find_omissions(repository, commits, tree, start.copied + start.set_up)
+            is_prepared = within(start.copied + start.set_up)
+            omissions = await find_omissions(repository, commits, tree, ignored, is_prepared)
         return self.last_patch, omissions
 
     async def history(self) -> History | None:

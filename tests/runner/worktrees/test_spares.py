@@ -1,8 +1,11 @@
 """A worktree that is made from the last one's files is just like one that is made anew."""
 
+from pathlib import Path
+
 import pytest
 
 from teamflow.store.runs.layout import scratch_folder
+from teamflow.workspace import spares
 from tests.support.runs import noted, run
 
 # Everything that a task could notice, and then which file on the disk holds one of its files.
@@ -16,8 +19,11 @@ LOOK = """
     """
 SPOIL = """
     echo CHANGED > edited.txt; touch -r kept/deep/same.txt edited.txt
-    chmod 600 kept/mode.txt; chmod 500 locked; rm gone/file.txt; ln kept/linked.txt ~/link
-    mv moved elsewhere.hidden; mkdir -p kept/empty kept/.git sub/inner; touch kept/.git/x
+    chmod 600 kept/mode.txt quiet/quiet.txt; chmod 500 locked
+    rm gone/file.txt; ln kept/linked.txt ~/link
+    mv moved elsewhere.hidden; mv swap-a swap; mv swap-b swap-a; mv swap swap-b
+    mkdir ~/outside; touch ~/outside/mine; rm -r to-link; ln -s ~/outside to-link
+    mkdir -p kept/empty kept/.git sub/inner; touch kept/.git/x
     mkfifo kept/pipe; ln -s / kept/root; echo secret > kept/a.hidden; echo new > new.txt
     git config alias.spoiled status; touch "$(git rev-parse --git-path hooks)/pre-commit"
     echo '*' >> "$(git rev-parse --git-path info/exclude)"
@@ -30,7 +36,8 @@ def project(repo):
     repo.write(".gitignore", "*.hidden\nrecipe.yaml\n")
     for name in ("edited", "kept/deep/same", "kept/mode", "kept/linked", "gone/file", "moved/a"):
         repo.write(f"{name}.txt", "content\n")
-    repo.write("locked/file.txt", "content\n")
+    for folder in ("locked", "quiet", "swap-a", "swap-b", "to-link"):
+        repo.write(f"{folder}/{folder}.txt", "content\n")
     repo.git("add", "--all")
     repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},sub")
     repo.git("commit", "-qm", "Files")
@@ -58,11 +65,17 @@ def was_reused():
     return first == last
 
 
-def test_nothing_of_a_task_reaches_the_next_worktree(project):
+@pytest.mark.parametrize("is_large", [False, True])
+def test_nothing_of_a_task_reaches_the_next_worktree(project, is_large, monkeypatch):
+    spoil = SPOIL
+    if is_large:  # Most of its files are written long before the checkout ends.
+        monkeypatch.setattr(spares, "_RECENT_NS", 0)
+        project.git("config", "core.trustctime", "false")
+        spoil = f"sleep 1.1\n{SPOIL}"
     project.write("local.hidden", "copied\n")
     setup = "test ! -e deps; mkdir deps; echo installed > deps/a"
-    ran = three_in_a_row(SPOIL, f"workspace: {{copy: local.hidden, setup: {setup}}}")
-    assert was_reused()
+    ran = three_in_a_row(spoil, f"workspace: {{copy: local.hidden, setup: {setup}}}")
+    assert was_reused() and (Path.home() / "outside/mine").exists()
     assert ran["last"].output == ran["first"].output
     assert "./deps/a:installed" in ran["last"].output and ran["last"].patch == ""
 
