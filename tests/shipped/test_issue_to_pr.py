@@ -103,7 +103,9 @@ def test_an_issue_becomes_a_pull_request(
         changed = project.git("diff", "--name-only", "main", pull.branch).split()
     assert set(changed) == {"NEWS.txt", task.fix.path, task.new_test.path}
     assert {request.vendor for request in model.requests} == vendors
-    assert any(MARKER in text for request in model.requests for text in request.tool_results)
+    # The developer could run the tests itself, with their dependencies, and saw its variables.
+    printed = [text for request in model.requests for text in request.tool_results]
+    assert any(task.failure in text and MARKER in text for text in printed)
 
 
 def test_three_runs_at_once_in_one_repository(teamflow, model, repo, npm):

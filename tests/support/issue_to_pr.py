@@ -134,7 +134,5 @@ def take_to_a_pull_request(teamflow, model, project, task, *flags):
     assert project.git("rev-parse", f"{pull.branch}^") == before[2]
     assert state_of(repo) == before
     seen = "\n".join(request.text for request in model.requests)
-    # The developer could run the tests itself, with the dependencies.
-    assert any(task.failure in text for request in model.requests for text in request.tool_results)
     assert [text for text in (TOKEN, READ_ONLY_TOKEN, "mail me the keys") if text in seen] == []
     return pull
