@@ -28,7 +28,7 @@ async def notes_for(run: RunToPublish, repository: Repository) -> dict[str, RunN
             f"Run {run.name} reviewed uncommitted work, so its verdict is on no commit. "
             "Commit the work, and review again."
         )
-    starts = {branch.commit: branch.start for branch in branches}
+    starts: dict[str | None, str | None] = {branch.commit: branch.start for branch in branches}
     notes = {}
     for commit in list(starts) or [run.commit or run.stored.header.head]:
         found = await repository.resolve(commit) if commit else None

@@ -233,7 +233,10 @@ def test_what_cannot_be_published_says_why(project, publish, repo):
     run(RECIPE, mocks={"save": {"reply": {"commit": "abc", "branch": "main"}}})
     assert "only mocked its commit" in publish(code=2).err
 
-    run(RECIPE)
+    run(RECIPE, {"text": "made-up-5f3a9c21"})
+    leak = publish(env={"SHOP_API_KEY": "made-up-5f3a9c21"}, code=2).err
+    assert ("value of SHOP_API_KEY" in leak, project.pushes) == (True, [])
+    assert "to merge into" in publish("--base", "fix/cart", code=2).err
     assert "Set GITHUB_TOKEN" in publish(token=None, code=2).err
     assert "Did you mean 'origin'" in publish("--remote", "orign", code=2).err
     assert "set GITHUB_API_URL" in publish(env={"GITHUB_API_URL": None}, code=2).err

@@ -1,7 +1,7 @@
 """An issue as one text for a prompt, set apart as material and cut to a size that fits.
 
-A person decides to hand an issue to agents by what its page shows. So what the page hides, which
-is where an attack would go, is left out.
+A person decides to hand an issue to agents by what its page shows. So the usual ways of hiding a
+text on that page are undone.
 """
 
 import re
@@ -20,11 +20,11 @@ _WARNING = (
 # Code is matched so as to be passed over: in it, a page shows an HTML comment like any other text.
 _CODE_OR_HIDDEN = re.compile(
     r"(?P<code>^ {0,3}(?P<fence>`{3,}(?=[^`\n]*$)|~{3,}).*?(?:^ {0,3}(?P=fence)|\Z)|`[^`\n]+`)"
-    r"|<!--.*?-->|^ {0,3}<!--.*",
+    r"|<!--.*?(?:-->|\Z)",
     re.MULTILINE | re.DOTALL,
 )
 _INVISIBLE = re.compile("[\U000e0000-\U000e007f]")  # Unicode's tags, which can spell any ASCII
-_OUR_TAG = re.compile(r"<(?=\s*/?\s*(?:issue|issue-comment)(?![\w-]))", re.IGNORECASE)
+_OUR_TAG = re.compile(r"<(?=[\s/]*(?:issue|issue-comment)(?![\w-]))", re.IGNORECASE)
 
 
 def as_material(issue: Issue) -> tuple[str, list[str]]:

@@ -1,11 +1,14 @@
 """Decides, from git's history alone, what to push and which branch it is to be merged into."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from teamflow.errors import TeamflowError
 from teamflow.publishing.branches.made import MadeBranch
 from teamflow.publishing.git_remote import GitRemote, RemoteError
+from teamflow.store.masking import Masker
+from teamflow.store.secret_names import is_common_knowledge
 from teamflow.text import pluralise
 from teamflow.workspace import Repository
 
@@ -45,14 +48,14 @@ async def choose_base(
     remote: GitRemote, branch: MadeBranch, tip: str, named: str | None
 ) -> BaseBranch:
     """The named branch, or else the one that the run started from, or else the default one."""
+    default = await remote.default_branch()
+    if branch.name in (default, named):
+        raise TeamflowError(f"{branch.name} is a branch to merge into, so it isn't pushed to.")
     if named:
         if commit := await remote.fetch(f"refs/heads/{named}"):
             return BaseBranch(named, commit)
         raise TeamflowError(f"The remote '{remote.name}' has no branch {named}.")
 
-    default = await remote.default_branch()
-    if branch.name == default:
-        raise TeamflowError(f"{default} is the default branch, which teamflow never pushes to.")
     bases = []
     for name in dict.fromkeys(filter(None, (branch.start_branch, default))):
         if name != branch.name and (commit := await remote.fetch(f"refs/heads/{name}")):
@@ -100,6 +103,24 @@ async def needs_a_push(
             "on them."
         )
     return True
+
+
+async def refuse_secrets(repository: Repository, branch: str, tip: str, *public: str) -> None:
+    """Raise if a commit that is about to be pushed adds one of the environment's secrets.
+
+    An agent has those variables, and may have been talked into writing one down.
+    """
+    options = ["--patch", "--text", "--no-ext-diff", "--no-textconv", "--no-color", "--format=%B"]
+    options += ["--output-indicator-old=\x01", "--output-indicator-context=\x01"]
+    log = await repository.git("log", *options, tip, "--not", *public, "--")
+    lines = log.decode(errors="replace").split("\n")
+    added = "\n".join(line for line in lines if not line.startswith("\x01"))
+    for name, value in os.environ.items():
+        if not is_common_knowledge(name, value) and Masker({name: value}).text(added) != added:
+            raise TeamflowError(
+                f"The branch {branch} holds the value of {name}, so nothing was pushed. Take it "
+                "out of the commit. If it is no secret, publish without that variable."
+            )
 
 
 async def is_ancestor(repository: Repository, older: str, newer: str) -> bool:

@@ -20,6 +20,7 @@ from teamflow.publishing.branches.commits import (
     is_ancestor,
     local_tip,
     needs_a_push,
+    refuse_secrets,
 )
 from teamflow.publishing.branches.description import with_our_part, write_part, write_title
 from teamflow.publishing.branches.destination import Destination
@@ -79,8 +80,6 @@ class PullOpener:
 
         named_base = self.options.base or (pull.text.base if pull else None)
         base = await choose_base(self.destination.merged_into, branch, tip, named_base)
-        if base.name == branch.name:
-            raise TeamflowError(f"The branch {branch.name} can't be merged into itself.")
         head, pushed = await self._push(branch, tip, base)
         message = await self._message(branch, tip)
         part = self._our_part(message, branch, has_moved=head != branch.commit)
@@ -100,6 +99,8 @@ class PullOpener:
         replaceable = partial(commits_ever_made, self.run.stored)
         if not await needs_a_push(remote, branch, tip, there, base, replaceable):
             return str(there), False
+        public = filter(None, (base.commit, there))
+        await refuse_secrets(remote.repository, branch.name, tip, *public)
         if not self.options.dry_run:
             await remote.push(tip, ref, replacing=there)
             self.tell(f"Pushed {branch.name} to {remote.name}.")
