@@ -54,7 +54,7 @@ def declared_name(task: str) -> str:
 
 def short_names(task: str) -> set[str]:
     """All that a person may call a task: `a#2.b`, `a.b` and `b` for `a#2.b`."""
-    names = set()
+    names: set[str] = set()
     for form in (task, without_rounds(task), without_items(without_rounds(task))):
         parts = form.split(".")
         names.update(".".join(parts[start:]) for start in range(len(parts)))

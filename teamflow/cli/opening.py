@@ -9,9 +9,9 @@ import trio
 from teamflow.cli.exit_codes import ExitCode
 from teamflow.cli.options import open_run
 from teamflow.cli.terminal.event_lines import describe_event
-from teamflow.cli.terminal.next_commands import address_of
 from teamflow.cli.terminal.output import is_terminal, note
 from teamflow.errors import TeamflowError
+from teamflow.reports.run_address import address_of
 from teamflow.results import Status
 from teamflow.runner import recipe_copy
 from teamflow.runner.opening.takeover import find_turn, take_over

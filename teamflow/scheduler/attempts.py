@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
@@ -11,6 +10,7 @@ from teamflow.errors import TeamflowError
 from teamflow.questions import ANY_TEXT
 from teamflow.results import Status, TaskKind, TaskResult
 from teamflow.scheduler import job_builder
+from teamflow.scheduler.attempt_jobs import AttemptJobs, job_for
 from teamflow.scheduler.backend_waits import BackendWaits
 from teamflow.scheduler.bound_recipes import RoutedTeammate
 from teamflow.scheduler.budget import Budget
@@ -33,8 +33,6 @@ from teamflow.scheduler.tree import TaskTree
 from teamflow.scheduler.wakeups import Wakeups
 from teamflow.text import duration
 
-_SHORTEST_TIMEOUT = 1.0  # for an attempt that continues an interrupted one
-
 
 class Attempts:
     """Starts the attempts of agent, shell and action tasks, and deals with how each one ends."""
@@ -54,6 +52,7 @@ class Attempts:
         self._budget = budget
         self._retry_policy = RetryPolicy(tree, fallback)
         self._backend_waits = BackendWaits(tree)
+        self._jobs = AttemptJobs()
         self._retry_states: dict[TaskNode, RetryState] = {}
         self._backing_off: dict[TaskNode, Timer] = {}
         self._held_up: set[TaskNode] = set()  # they wait for a backend, another run or a person
@@ -62,8 +61,6 @@ class Attempts:
         self._restarting: set[TaskNode] = set()  # a person has had their attempts stopped
         self._attempts_before: dict[str, int] = {}  # of the tasks that a retry has taken back
         self._route_notes_shown: set[str] = set()
-        self._fingerprint_counts: Counter[str] = Counter()  # of the tasks with `cache`
-        self._cache_indexes: dict[TaskNode, int] = {}
 
     @property
     def unended(self) -> list[TaskNode]:
@@ -73,9 +70,8 @@ class Attempts:
     def busy(self) -> bool:
         if self._queue.running or self._backing_off:
             return True
-        if (
-            self.asking
-        ):  # The rest of the queue waits for a conversation or a folder that they hold.
+        if self.asking:
+            # The rest of the queue waits for a conversation or a directory that they hold.
             return any(self._queue.waiting_for_backends())
         return bool(self._queue.queued)
 
@@ -87,7 +83,7 @@ class Attempts:
         if node.kind in (TaskKind.AGENT, TaskKind.WAKEUP):
             teammates = job_builder.teammates_for(node)
         if node.task.cache or node.context.cache:
-            self._assign_cache_index(node, next(iter(teammates), None))
+            self._jobs.assign_cache_index(node, next(iter(teammates), None))
         kept = keep_earlier_result(self._tree, node, teammates)
         if kept is None:
             # If nobody in a pool has a backend, the first to be tried fails the task and says why.
@@ -97,15 +93,6 @@ class Attempts:
             self._wakeups.complete_or_keep_open(node)
         else:
             self._tree.end(node, TaskEnding.failed(kept.error or ""))
-
-    def _assign_cache_index(self, node: TaskNode, teammate: RoutedTeammate | None) -> None:
-        """Number the tasks that share a fingerprint, so that each gets its own cache entry.
-
-        A recipe that asks the same thing twice wants two answers, not one answer twice.
-        """
-        fingerprint = job_builder.build_job(node, teammate).fingerprint
-        self._cache_indexes[node] = self._fingerprint_counts[fingerprint]
-        self._fingerprint_counts[fingerprint] += 1
 
     def _enqueue(self, node: TaskNode, teammates: list[RoutedTeammate]) -> None:
         state = self._retry_states.get(node)
@@ -122,7 +109,7 @@ class Attempts:
             if claim.teammate:
                 self._start_turn(node, claim, claim.teammate)
             else:
-                self._start(node, claim, _job_for(node, None))
+                self._start(node, claim, job_for(node, None))
         except TeamflowError as error:
             self._tree.end(node, TaskEnding.failed(str(error)))
         return True
@@ -139,7 +126,7 @@ class Attempts:
         if teammate.position != position:  # it must wait its turn on the other backend
             self._enqueue(node, [teammate])
             return
-        job = self._wakeups.prepare_turn(node, _job_for(node, teammate))
+        job = self._wakeups.prepare_turn(node, job_for(node, teammate))
         if job is not None:
             self._start(node, claim, job)
 
@@ -153,7 +140,9 @@ class Attempts:
             self._note_backend(node, claim.teammate)
         node.result.attempts = self._attempts_before.pop(node.id, node.result.attempts) + 1
         self._tree.update(node, Status.RUNNING)
-        self._tree.instruct(StartAttempt(self._for_attempt(job, node, state), node.results_to_sync))
+        self._tree.instruct(
+            StartAttempt(self._jobs.for_attempt(job, node, state), node.results_to_sync)
+        )
 
     def _retry_state_for(self, node: TaskNode, teammate: RoutedTeammate | None) -> RetryState:
         position = teammate.position if teammate else 0
@@ -172,23 +161,6 @@ class Attempts:
         if note and note not in self._route_notes_shown:
             self._route_notes_shown.add(note)
             self._tree.tell(note)
-
-    def _for_attempt(self, job: Job, node: TaskNode, state: RetryState) -> Job:
-        """The job, with the parts filled in that its fingerprint doesn't cover."""
-        cache = job.cache
-        if cache:
-            cache = replace(
-                cache,
-                reuse=not node.redone,
-                sample=self._cache_indexes[node],
-                rests_on=tuple(sorted(node.rests_on)),
-            )
-        timeout = job.timeout
-        if timeout and state.seconds_worked:
-            timeout = max(timeout - state.seconds_worked, _SHORTEST_TIMEOUT)
-        attempt = node.result.attempts
-        afresh = node.redone and attempt == 1
-        return replace(job, attempt=attempt, afresh=afresh, cache=cache, timeout=timeout)
 
     def note_waits(self) -> None:
         """Say which backends the run waits for, and pause the timeouts of what waits."""
@@ -362,13 +334,6 @@ class Attempts:
         if worktree := node.context.worktree:
             worktree.update(attempt, self._tree.earlier.patch_of(node.id))
             worktree.save_in(node.result)
-
-
-def _job_for(node: TaskNode, teammate: RoutedTeammate | None) -> Job:
-    """Build the task's job, and give its result the fingerprint that a resume will compare."""
-    job = job_builder.build_job(node, teammate)
-    node.result.fingerprint = job.identity
-    return job
 
 
 def _copy_into(result: TaskResult, attempt: AttemptResult) -> None:
