@@ -37,6 +37,9 @@ def test_an_example_loads_without_a_warning(place, tmp_path):
     source = EXAMPLES[place]
     for name in re.findall(r"file: ([\w./-]+)", source):
         (tmp_path / name).write_text("{}" if name.endswith(".json") else "Some text.")
+    for name in (".claude/agents/auditor.md", ".claude/skills/money/SKILL.md"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text("---\ndescription: For money\n---\nSome text.")
     for workflow in shipped.WORKFLOWS.glob("*.yaml"):
         (tmp_path / workflow.name).write_bytes(workflow.read_bytes())
     for name, other in files_in("recipes.md").items():  # child recipes
