@@ -4,6 +4,8 @@ import { h } from "./dom.js";
 import { draftBox, draftOf, setDraft } from "./drafts.js";
 import { isLive } from "./state.js";
 
+const WORKING_KINDS = ["agent", "wakeup", "shell", "action"];
+
 export function steering(task) {
   const mayCancel = ["pending", "running", "waiting"].includes(task.status);
   const mayRetry = ["failed", "cancelled"].includes(task.status) || isBetweenAttempts(task);
@@ -13,7 +15,7 @@ export function steering(task) {
     { key: `steer ${task.id}` },
     task.status === "running" && task.teammate && steerBox(task),
     mayRetry && actButton("Retry", { key: "retry", request: { do: "retry", task: task.id } }),
-    task.status === "running" && task.attempts > 0 && restartButton(task),
+    task.status === "running" && WORKING_KINDS.includes(task.kind) && restartButton(task),
     mayCancel && cancelButton(task),
   );
 }
@@ -24,7 +26,7 @@ function steerBox({ id, teammate }) {
   const draft = `steer ${id}`;
   const text = draftOf(draft) ?? "";
   return [
-    draftBox(draft, `Steer ${teammate}`, { placeholder: `Tell ${teammate} what to do instead` }),
+    draftBox(draft, `Steer ${teammate}`),
     actButton("Interrupt", {
       request: { do: "steer", task: id, text },
       isReady: text.trim() !== "",
