@@ -45,7 +45,7 @@ async def _reason_to_spare(folder: RunFolder, unfinished: bool) -> str | None:
         return None
     return (
         f"it holds the only copy of the patch of {', '.join(tasks[:_MOST_NAMED])} "
-        f"(`teamflow logs {folder.path.name} --task TASK --patch` prints it; --all removes it)"
+        f"(`teamflow patch TASK --run {folder.path.name}` prints it; --all removes it)"
     )
 
 

@@ -174,7 +174,7 @@ class Scheduler:
 
     def _where_patches_are(self) -> str:
         run = self._spec.run.get("id", "RUN")
-        return f"It is in `teamflow status {run} --json`."
+        return f"`teamflow patch TASK --run {run}` prints it."
 
     # What the runner asks the scheduler
 

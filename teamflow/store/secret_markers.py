@@ -22,7 +22,7 @@ _PATCH_START = re.compile(r"(?m)^(diff --git |--- .*\n\+\+\+ )")
 # git refuses a whole patch for a hunk that belongs to no file, and quotes this line as it does.
 _REFUSAL = (
     "@@ -0,0 +0,0 @@ This copy of the patch has a secret masked. "
-    "`teamflow logs --task TASK --patch` prints the one to apply.\n"
+    "`teamflow patch TASK` prints the one to apply.\n"
 )
 
 

@@ -7,7 +7,7 @@ import pytest
 from teamflow.errors import TeamflowError
 from tests.support.model import Read, Write
 from tests.support.repo import Repo
-from tests.support.runs import resume, run
+from tests.support.runs import chat, resume, run
 
 
 def test_commands_share_notes_across_worktrees_and_a_resume(repo):
@@ -22,6 +22,19 @@ def test_commands_share_notes_across_worktrees_and_a_resume(repo):
     assert (ran.output, ran["plan"].patch) == ("the plan", "")
     with pytest.raises(TeamflowError, match="notes folder don't work with --cluster"):
         run(cluster=object())
+
+
+@pytest.mark.parametrize(("role", "uses_notes"), [("Plan.", False), ("Use $TEAMFLOW_NOTES", True)])
+def test_agents_get_the_folder_only_if_the_recipe_names_it(
+    api, tmp_path, monkeypatch, role, uses_notes
+):
+    monkeypatch.chdir(tmp_path)
+    api.script = lambda request: "done"
+    team = chat(api, "planner").replace(
+        "{backend: planner}", f"{{backend: planner, prompt: {role}}}"
+    )
+    ran = run([team, "tasks: {plan: {prompt: Go.}}"])
+    assert (str(ran.folder.notes) in api.requests[0].system) == uses_notes
 
 
 @pytest.mark.parametrize("vendor", ["claude", "codex", "gemini"])

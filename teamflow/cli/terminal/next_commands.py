@@ -57,7 +57,7 @@ def _commands_to_answer(
 ) -> list[_Command]:
     commands = []
     for task in _with_a_patch_needed_by(questions, run):
-        commands.append(["logs", *address, "--task", task, "--patch"])
+        commands.append(_naming_a_task("patch", [task], address))
     for question in questions:
         if question.expects is None:
             commands.append(_naming_a_task("approve", [question.id], address))

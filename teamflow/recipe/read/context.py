@@ -15,6 +15,7 @@ from teamflow.recipe.read.files import RecipeFiles
 from teamflow.recipe.templates.mentions import Mention
 from teamflow.recipe.templates.template import Expression, Prompts, Template, is_template
 from teamflow.recipe.values import KeyPath, TemplateError
+from teamflow.recipe.workspace import NOTES_VARIABLE
 from teamflow.recipe.yaml.documents import Document
 from teamflow.recipe.yaml.parser import YamlFile
 from teamflow.text import shortened
@@ -96,6 +97,7 @@ class ReadContext:
     uses: list[TemplateUse] = field(default_factory=list)
     inherited_warnings: dict[str, None] = field(default_factory=dict)  # from child recipes
     files: list[Path] = field(default_factory=list)  # those that it names, and its children name
+    names_notes_variable: bool = False  # in a prompt, a role or any other template
     _prompts: Prompts | None = None
     _prompt_origins: dict[str, Origin] = field(default_factory=dict)
 
@@ -212,6 +214,8 @@ class ReadContext:
             template.fix_names({"recipe": _recipe_variable(self.document.file_at(where))})
 
     def _parse(self, value: Any, origin: Origin) -> Template | None:
+        if isinstance(value, str) and NOTES_VARIABLE in value:
+            self.names_notes_variable = True
         try:
             return Template(value, self._prompts)
         except TemplateError as error:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from teamflow.recipe.model import Agent, ChildRecipe, Shell, TaskSpec
+from teamflow.recipe.model import ChildRecipe, Shell, TaskSpec
 from teamflow.recipe.read.context import BEFORE_RUN, Keys, ReadContext, TemplateScope
 from teamflow.recipe.templates.template import Template
 from teamflow.recipe.values import KeyPath, listed
@@ -62,15 +62,13 @@ def uses_notes(context: ReadContext, tasks: Iterable[TaskSpec]) -> bool:
     mentions = (mention for use in context.uses for mention in use.template.mentions)
     if any(mention.chain[:2] == ("run", "notes") for mention in mentions):
         return True
-    return any(map(_names_the_variable, tasks))
+    return context.names_notes_variable or any(map(_script_or_child_uses_notes, tasks))
 
 
-def _names_the_variable(task: TaskSpec) -> bool:
+def _script_or_child_uses_notes(task: TaskSpec) -> bool:
     match task.work:
-        case Agent(prompt):
-            return NOTES_VARIABLE in str(prompt.source)
-        case Shell(command):
-            return NOTES_VARIABLE in str(command)
+        case Shell(str(script)):
+            return NOTES_VARIABLE in script
         case ChildRecipe(recipe):
             return recipe.uses_notes
     return False

@@ -138,7 +138,7 @@ def _keep_patch(attempt: AttemptContext, patch: str) -> str:
     path = attempt.log.keep_patch(patch)
     has_secret = attempt.run.writer.masker.text(patch) != patch
     if has_secret:  # The file has it masked, so it is not the whole patch.
-        return "`teamflow logs --task TASK --patch` prints the patch of the task that made it."
+        return "`teamflow patch TASK` prints the patch of the task that made it."
     return f"The patch is kept in {path}"
 
 

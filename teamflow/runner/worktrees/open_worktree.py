@@ -11,14 +11,13 @@ from pathlib import Path
 from teamflow.conflict_markers import files_in_conflict
 from teamflow.errors import TeamflowError
 from teamflow.fingerprints import digest
-from teamflow.recipe.workspace import Workspace, WorktreeStart
 from teamflow.runner.context import RunContext
 from teamflow.runner.worktrees import unfinished
-from teamflow.runner.worktrees.bases import find_base, take_base
+from teamflow.runner.worktrees.bases import find_base
 from teamflow.runner.worktrees.commits import Commits
-from teamflow.runner.worktrees.preparing import SetupFailed, files_to_copy
+from teamflow.runner.worktrees.preparing import SetupFailed
 from teamflow.runner.worktrees.spares import SparePool
-from teamflow.runner.worktrees.starts import base_at_ref, starting_files
+from teamflow.runner.worktrees.starts import Start
 from teamflow.runner.worktrees.unfinished import (
     NOTE_FILE,
     SavedFiles,
@@ -31,7 +30,6 @@ from teamflow.store import files
 from teamflow.store.files import StoreError
 from teamflow.store.runs.logs import AttemptLog
 from teamflow.workspace import Repository, Worktree, apply_patch
-from teamflow.workspace.bases import Base
 from teamflow.workspace.omissions import Omissions
 from teamflow.workspace.patches import make_patch, patched_tree
 
@@ -69,10 +67,8 @@ class OpenWorktree:
         self._spoiled_for: str | None = None  # the task that must not see the last attempt's work
         self._agents: dict[str, UnfinishedWork] = {}  # by task, until its result is on disk
         self._large_patch_file: Path | None = None
-        self._workspace = Workspace()
+        self._start = Start(run, worktree, checkout)
         self._is_prepared = True  # until a reset
-        self._start: WorktreeStart | None = None
-        self._starting_files: SavedFiles | None = None  # those that `_start` gave
 
     @classmethod
     async def salvage(cls, run: RunContext, note: UnfinishedNote) -> OpenWorktree:
@@ -104,8 +100,9 @@ class OpenWorktree:
     async def bring_to(self, spec: WorktreeSpec, job: Job | None, prepare: Prepare | None) -> None:
         """Make it ready for a job. An agent finds its unfinished work, and a command doesn't."""
         await self._forget_finished()
-        self._workspace = spec.workspace
-        wanted = await self._files_wanted(spec, job)
+        if self._start.change_to(spec) and self._state and not self.is_salvaged:
+            self._spoiled_for = _ANY_TASK  # A later round of a loop starts it anew.
+        wanted = await self._start.files_wanted(spec, job)
         saved = self._saved_work(job, wanted)
         if not self.attempts_inside:
             await self._prepare_files(wanted, saved, job)
@@ -162,34 +159,6 @@ class OpenWorktree:
             self._spares.keep_files_of(self.worktree, self.checkout)
         await self.worktree.remove()
 
-    async def _files_wanted(self, spec: WorktreeSpec, job: Job | None) -> SavedFiles:
-        """The state in the spec, or the one that it starts in if no result has given it any."""
-        if spec.start != self._start:
-            if self._state and not self.is_salvaged:  # A later round of a loop starts it anew.
-                self._spoiled_for = _ANY_TASK
-            self._start = spec.start
-            self._starting_files = None
-        if spec.base or not spec.start:
-            return SavedFiles(spec.base, spec.patch, spec.history)
-        if self._starting_files is None:
-            base = await self._base_of_start(spec.start, job)
-            source = self.worktree.source
-            self._starting_files = await starting_files(self._run, source, base, spec.start)
-        return self._starting_files
-
-    async def _base_of_start(self, start: WorktreeStart, job: Job | None) -> Base:
-        if start.ref:
-            return await base_at_ref(self._run, self.checkout, start.ref)
-        saved = job and not job.afresh and unfinished.load(self._run, job.task)
-        if saved and saved.state.base:  # The agent goes on with the files that it had.
-            base = await find_base(self._run, self.worktree.source, saved.state.base)
-            return base or await self._take_base()
-        return await self._take_base()
-
-    async def _take_base(self) -> Base:
-        copied = await files_to_copy(self._run, self.checkout, self._workspace)
-        return await take_base(self._run, self.worktree.source, leave_out=copied)
-
     async def _prepare(self, prepare: Prepare, task: str) -> None:
         """If set-up fails on work that is under way, do it on the base, so the work can go on."""
         state = self._state
@@ -198,7 +167,7 @@ class OpenWorktree:
         try:
             await prepare(self)
         except SetupFailed:
-            is_as_given = state == self._starting_files and not files_in_conflict(state.patch)
+            is_as_given = state == self._start.files and not files_in_conflict(state.patch)
             if not state.patch or is_as_given:
                 raise
             await self._reset(replace(state, patch="", history=""), task)
@@ -278,7 +247,7 @@ class OpenWorktree:
         if base_name:
             base = await find_base(run, source, base_name)
         if base is None:
-            base = await self._take_base()
+            base = await self._start.take_base()
         if base_name and base.name != base_name:
             run.tell("The worktree's base is gone, so it starts from the checkout as it is.", task)
             state = replace(state, history="")  # git can't use commits whose parent is gone.

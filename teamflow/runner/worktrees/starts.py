@@ -1,19 +1,85 @@
-"""The files with which a worktree starts, if its task gives it `from` or `patch`."""
+"""The files with which a worktree starts: the checkout's, or those of `from` and `patch`."""
 
 from teamflow.errors import TeamflowError
 from teamflow.fingerprints import digest
-from teamflow.recipe.workspace import WorktreeStart
+from teamflow.recipe.workspace import Workspace, WorktreeStart
 from teamflow.runner.context import RunContext
-from teamflow.runner.worktrees.bases import note_origin, origin_of, restore_bases
+from teamflow.runner.worktrees import unfinished
+from teamflow.runner.worktrees.bases import (
+    find_base,
+    note_origin,
+    origin_of,
+    restore_bases,
+    take_base,
+)
+from teamflow.runner.worktrees.preparing import files_to_copy
 from teamflow.runner.worktrees.unfinished import SavedFiles
-from teamflow.workspace import Repository
+from teamflow.scheduler.jobs import Job, WorktreeSpec
+from teamflow.workspace import Repository, Worktree
 from teamflow.workspace.bases import Base
 from teamflow.workspace.conflicts import merged_tree
 from teamflow.workspace.patches import make_patch
 from teamflow.workspace.result_branches import HEADS, record_name
 
 
-async def base_at_ref(run: RunContext, checkout: Repository, ref: str) -> Base:
+class Start:
+    """Works out what one worktree starts from, and remembers that for its later attempts."""
+
+    def __init__(self, run: RunContext, worktree: Worktree, checkout: Repository) -> None:
+        self._run = run
+        self._worktree = worktree
+        self._checkout = checkout
+        self._workspace = Workspace()
+        self._given: WorktreeStart | None = None
+        self.files: SavedFiles | None = None  # those that `from` and `patch` gave
+
+    def change_to(self, spec: WorktreeSpec) -> bool:
+        """Go by this spec from now on. True if it has another `from` or `patch`."""
+        self._workspace = spec.workspace
+        if spec.start == self._given:
+            return False
+        self._given = spec.start
+        self.files = None
+        return True
+
+    async def files_wanted(self, spec: WorktreeSpec, job: Job | None) -> SavedFiles:
+        """The state in the spec, or the one that it starts in if no result has given it any."""
+        if spec.base or not spec.start:
+            return SavedFiles(spec.base, spec.patch, spec.history)
+        if self.files is None:
+            base = await self._base_for(spec.start.ref, job)
+            self.files = SavedFiles(base.name, await self._merged(base, spec.start.patch), "")
+        return self.files
+
+    async def take_base(self) -> Base:
+        """The files as they are now, but for those that are copied in, which no patch may hold."""
+        copied = await files_to_copy(self._run, self._checkout, self._workspace)
+        return await take_base(self._run, self._worktree.source, leave_out=copied)
+
+    async def _base_for(self, ref: str, job: Job | None) -> Base:
+        if ref:
+            return await _base_at_ref(self._run, self._checkout, ref)
+        saved = job and not job.afresh and unfinished.load(self._run, job.task)
+        if saved and saved.state.base:  # The agent goes on with the files that it had.
+            base = await find_base(self._run, self._worktree.source, saved.state.base)
+            return base or await self.take_base()
+        return await self.take_base()
+
+    async def _merged(self, base: Base, patch: str) -> str:
+        """The same change as a patch to `base`. A conflict is left in the files."""
+        if not patch:
+            return ""
+        source = self._worktree.source
+        tree = await base.tree(source)
+        await restore_bases(self._run, patch, source)
+        try:
+            merged = await merged_tree(source, tree, patch)
+        except TeamflowError as error:
+            raise TeamflowError(f"`worktree.patch`: {error}") from None
+        return await make_patch(source, tree, merged)
+
+
+async def _base_at_ref(run: RunContext, checkout: Repository, ref: str) -> Base:
     """The commit that a ref named when this run first looked, whatever it names now."""
     name = f"worktrees/refs/{digest(_place_in_run(run, checkout), ref)}"
     is_own_branch = run.writer.load(record_name(HEADS + ref))  # Only this run moves it.
@@ -53,18 +119,3 @@ async def _branch_named(checkout: Repository, ref: str) -> str | None:
         case ["refs", "heads", *parts] | ["refs", "remotes", _, *parts]:
             return "/".join(parts)
     return None
-
-
-async def starting_files(
-    run: RunContext, source: Repository, base: Base, start: WorktreeStart
-) -> SavedFiles:
-    """The base with the patch merged in. A conflict is left in the files."""
-    if not start.patch:
-        return SavedFiles(base.name, "", "")
-    tree = await base.tree(source)
-    await restore_bases(run, start.patch, source)
-    try:
-        merged = await merged_tree(source, tree, start.patch)
-    except TeamflowError as error:
-        raise TeamflowError(f"`worktree.patch`: {error}") from None
-    return SavedFiles(base.name, await make_patch(source, tree, merged), "")

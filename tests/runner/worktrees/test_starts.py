@@ -129,6 +129,22 @@ def test_a_conflict_that_nobody_resolves_never_passes(diverged, work, error):
     assert error in ran["two"].error
 
 
+def test_an_interrupted_agent_keeps_its_work_and_gets_a_patch_that_has_changed(repo):
+    repo.write(".git/info/exclude", "recipe.yaml\n")
+    recipe = """
+        tasks:
+          one: {worktree: true, run: echo WORD > one.txt}
+          two: {worktree: {patch: "{{ tasks.one.patch }}"}, teammate: coder, prompt: Go, retries: 0}
+        """
+    agent("cat one.txt >> half.txt; exit 1")
+    run([TEAM, recipe])
+    resume()
+    agent("cat half.txt one.txt")
+    assert resume([TEAM, recipe.replace("WORD", "new")]).output.split() == [
+        *("WORD", "WORD", "new", "done")
+    ]
+
+
 def test_a_patch_that_is_no_patch_is_named_and_a_mock_passes_a_patch_on(repo):
     ran = run("tasks: {a: {worktree: {patch: Looks good to me}, run: 'true'}}")
     assert ran["a"].error == "`worktree.patch`: The text given as a patch is not a unified diff."
