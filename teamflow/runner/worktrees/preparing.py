@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import shlex
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +18,8 @@ from teamflow.runner.daemons import tell_of_leftovers
 from teamflow.runner.executor import NOT_ON_A_CLUSTER
 from teamflow.runner.work.shell import argv_of
 from teamflow.runner.worktrees import copied_secrets
-from teamflow.text import duration, last_lines
+from teamflow.store.runs.events import ActivitySeen
+from teamflow.text import duration, last_lines, one_line
 from teamflow.workspace import Repository, Worktree, copied_files, set_up_files
 from teamflow.workspace.omissions import ignored_paths
 from teamflow.workspace.task_variables import REPOSITORY_VARIABLES, Redirection
@@ -79,7 +81,8 @@ async def _run_setup(
     output = bytearray()
     log = partial(_log, attempt, output)
     cwd.mkdir(parents=True, exist_ok=True)
-    attempt.log.note("notice", "Running `workspace.setup`.")
+    command = workspace.setup if isinstance(workspace.setup, str) else shlex.join(workspace.setup)
+    _show(attempt, f"Setting up the worktree: {command}")
     with trio.move_on_after(timeout):
         finished = await processes.run(
             argv_of(workspace.setup),
@@ -92,8 +95,16 @@ async def _run_setup(
         tell_of_leftovers(attempt.run, attempt.job.task, finished.leftovers)
         if finished.exit_code:
             raise _failure(f"exited with code {finished.exit_code}", output)
+        _show(attempt, "The worktree is set up.")
         return
     raise _failure(f"timed out after {duration(timeout)}", output)
+
+
+def _show(attempt: AttemptContext, text: str) -> None:
+    """Set-up may take minutes, in which the task would seem to do nothing."""
+    writer = attempt.run.writer
+    attempt.log.note("notice", text)
+    writer.event(ActivitySeen(attempt.job.task, None, "tool", one_line(writer.masker.text(text))))
 
 
 def _log(attempt: AttemptContext, tail: bytearray, data: bytes) -> None:
