@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from teamflow.results import RunStatus
 from teamflow.store.runs.reader import StoredRun
 from teamflow.web.page.diff_view import DiffView
 from teamflow.web.page.diffs import DiffRoom
@@ -41,8 +42,10 @@ def render(run: StoredRun) -> str:
     for detail in details.values():
         detail["patches"] = [(label, "") for label, _ in detail["patches"]]  # `diffs` has them.
 
-    saved = {"details": list(details.items()), "diffs": list(diffs.items())}
-    return build_page({"run": RunView(run).changes(), "at": time.time(), **saved})
+    saved: dict[str, Any] = {"details": list(details.items()), "diffs": list(diffs.items())}
+    if run.status is RunStatus.RUNNING:
+        saved["at"] = time.time()  # The page's clocks stop here.
+    return build_page({"run": RunView(run).changes(), **saved})
 
 
 def build_page(saved: dict[str, Any] | None = None) -> str:
