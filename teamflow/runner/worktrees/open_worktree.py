@@ -17,7 +17,7 @@ from teamflow.runner.worktrees.bases import find_base
 from teamflow.runner.worktrees.commits import Commits
 from teamflow.runner.worktrees.preparing import SetupFailed
 from teamflow.runner.worktrees.spares import SparePool
-from teamflow.runner.worktrees.starts import Start
+from teamflow.runner.worktrees.starts import StartingPoint
 from teamflow.runner.worktrees.unfinished import (
     NOTE_FILE,
     SavedFiles,
@@ -67,7 +67,7 @@ class OpenWorktree:
         self._spoiled_for: str | None = None  # the task that must not see the last attempt's work
         self._agents: dict[str, UnfinishedWork] = {}  # by task, until its result is on disk
         self._large_patch_file: Path | None = None
-        self._start = Start(run, worktree, checkout)
+        self._start = StartingPoint(run, worktree, checkout)
         self._is_prepared = True  # until a reset
 
     @classmethod

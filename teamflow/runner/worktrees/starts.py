@@ -22,7 +22,7 @@ from teamflow.workspace.patches import make_patch
 from teamflow.workspace.result_branches import HEADS, record_name
 
 
-class Start:
+class StartingPoint:
     """Works out what one worktree starts from, and remembers that for its later attempts."""
 
     def __init__(self, run: RunContext, worktree: Worktree, checkout: Repository) -> None:

@@ -22,7 +22,7 @@ _SEVERAL = (TaskKind.FOR_EACH, TaskKind.PANEL)
 
 
 @dataclass(frozen=True)
-class TaskFiles:
+class FilesOfTask:
     """A task's patch as it was written, and so with any secret that is in it."""
 
     task: str
@@ -46,7 +46,7 @@ class StoredFiles:
                 self._results.pop(result.id, None)
                 self._results[result.id] = result
 
-    def named(self, name: str | None) -> TaskFiles:
+    def named(self, name: str | None) -> FilesOfTask:
         """The files of the task with this name. Without one, those that the run ends with."""
         if name is None:
             return self._checked(self._final())
@@ -61,12 +61,12 @@ class StoredFiles:
             )
         return self._checked(files)
 
-    def base_of(self, files: TaskFiles) -> Base:
+    def base_of(self, files: FilesOfTask) -> Base:
         if files.base is None:
             raise TeamflowError(f"No worktree was made for '{files.task}', so it has no files.")
         return stored_base(self._saved.load, files.base) or Base(files.base, files.base)
 
-    def _of(self, task: TaskResult) -> TaskFiles | None:
+    def _of(self, task: TaskResult) -> FilesOfTask | None:
         result = self._results.get(task.id)
         if result and not isinstance(result.patch, str):
             return None  # It has a list or a mapping of its instances' patches.
@@ -74,24 +74,24 @@ class StoredFiles:
             return cut_off
         if result is None:
             return self._so_far_in(task)
-        return TaskFiles(task.id, result.patch, result.memo.base or self._base_for(result))
+        return FilesOfTask(task.id, result.patch, result.memo.base or self._base_for(result))
 
-    def _unfinished_in(self, task: TaskResult) -> TaskFiles | None:
+    def _unfinished_in(self, task: TaskResult) -> FilesOfTask | None:
         """What an agent had done when it was stopped, which no result holds."""
         for each in [task, *self._sharing_with(task)]:
             is_cut_off = each.kind is TaskKind.AGENT and each.status is not Status.COMPLETED
             if is_cut_off and (saved := unfinished.stored_work(self._saved.load, each.id)):
-                return TaskFiles(task.id, saved.state.patch, saved.state.base)
+                return FilesOfTask(task.id, saved.state.patch, saved.state.base)
         return None
 
-    def _so_far_in(self, task: TaskResult) -> TaskFiles | None:
+    def _so_far_in(self, task: TaskResult) -> FilesOfTask | None:
         """A group or a loop that hasn't ended has the files that its latest task left."""
         if task.status.ended:
             return None
         inner = {each.id for each in self._sharing_with(task)}
         for result in reversed(self._results.values()):
             if result.id in inner and result.memo.base:
-                return TaskFiles(task.id, result.patch, result.memo.base)
+                return FilesOfTask(task.id, result.patch, result.memo.base)
         return None
 
     def _sharing_with(self, task: TaskResult) -> list[TaskResult]:
@@ -108,9 +108,9 @@ class StoredFiles:
         makers.sort(key=lambda each: not is_inside(each.id, result.id))
         return next((each.memo.base for each in makers if each.patch == result.patch), None)
 
-    def _outermost(self) -> list[TaskFiles]:
+    def _outermost(self) -> list[FilesOfTask]:
         """The files of each task that has changed any, and is inside no other such task."""
-        found: list[TaskFiles] = []
+        found: list[FilesOfTask] = []
         covered: set[str] = set()
         for task in self._run.tasks.values():
             if task.parent in covered:
@@ -120,7 +120,7 @@ class StoredFiles:
                 found.append(files)
         return found
 
-    def _final(self) -> TaskFiles:
+    def _final(self) -> FilesOfTask:
         candidates = self._outermost()
         tasks = self._run.tasks
         built_on = all_needs([tasks[each.task] for each in candidates], self._run)
@@ -132,7 +132,7 @@ class StoredFiles:
             raise TeamflowError(f"The run has several patches. Name a task: {_names(final)}.")
         return final[-1]
 
-    def _checked(self, files: TaskFiles) -> TaskFiles:
+    def _checked(self, files: FilesOfTask) -> FilesOfTask:
         for loss in self._stored.losses:
             is_its_own = loss.task == files.task or is_inside(loss.task or "", files.task)
             if is_its_own and loss.is_work and "***" in files.patch:
@@ -141,5 +141,5 @@ class StoredFiles:
         return files
 
 
-def _names(all_files: list[TaskFiles]) -> str:
+def _names(all_files: list[FilesOfTask]) -> str:
     return ", ".join(files.task for files in all_files[-_MOST_NAMED:])
