@@ -17,6 +17,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 class Measure:
     seconds: float
     megabytes: float
+    cpu_seconds: float  # with that of its children
 
 
 def measure(argv, cwd):
@@ -31,7 +32,8 @@ def measure(argv, cwd):
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         sys.exit(f"{argv} exited with {process.returncode}:\n{log.read_text()[-2000:]}")
-    return Measure(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Measure(seconds, megabytes, usage.ru_utime + usage.ru_stime)
 
 
 def median(measures):
