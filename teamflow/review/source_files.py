@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -138,6 +138,12 @@ class SourceFiles:
                 hunks = Hunks(self._patches.get(path, ""))
                 self._opened[path] = SourceFile(contents.get(path, b""), hunks)
         return {path: self._opened[path] for path in wanted}
+
+    def version_of(self, paths: Iterable[str]) -> Hashable | None:
+        """A key for these files' text. None if they are on the disk, where they may change."""
+        if not self._blobs:
+            return None
+        return frozenset((path, self._blobs.get(path)) for path in paths)
 
     async def _contents(self, paths: set[str]) -> dict[str, bytes]:
         if not self._repository or not self._blobs:

@@ -6,7 +6,7 @@ A template never reaches a Python attribute, so `output.items` is the field call
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from jinja2 import StrictUndefined, Undefined
 from jinja2.runtime import LoopContext
@@ -26,16 +26,15 @@ def defined(value: Any) -> Any:
     return value
 
 
-class Measured(NamedTuple):
-    """Plain JSON data, and about how long it is as text."""
-
-    data: Any
-    size: int
+# Plain JSON data, and about how long it is as text. Making a named tuple for each value would
+# double the time that a large diff takes.
+Measured = tuple[Any, int]
 
 
 def to_plain(value: Any) -> Any:
     """Convert a value to plain JSON data, if that is within the limit on size."""
-    return measure(value).data
+    data, _ = measure(value)
+    return data
 
 
 def to_text(value: Any) -> str:
@@ -55,13 +54,13 @@ _Seen = dict[int, tuple[Any, Measured]]
 
 def _measure(value: Any, seen: _Seen) -> Measured:
     if isinstance(value, str):
-        return Measured(str(value), _PUNCTUATION + len(value))
+        return str(value), _PUNCTUATION + len(value)
     if isinstance(value, int):
-        return Measured(value, _PUNCTUATION + value.bit_length() // 4)
+        return value, _PUNCTUATION + value.bit_length() // 4
     if isinstance(value, float) and not math.isfinite(value):
         raise TemplateError(f"The template gave {value}, which is not a number that JSON has.")
     if value is None or isinstance(value, float):
-        return Measured(value, _PUNCTUATION)
+        return value, _PUNCTUATION
     # A list that holds another many times over is measured without being walked as often.
     if id(value) not in seen:
         seen[id(value)] = (value, _measure_container(defined(value), seen))
@@ -75,19 +74,19 @@ def _measure_container(container: Any, seen: _Seen) -> Measured:
         raise TemplateError("The template gave something that is not data.")
     values, size = _measure_items(container.values(), seen)
     keys = [to_text(key) for key in container]
-    size += sum(len(key) for key in keys)
-    return Measured(dict(zip(keys, values, strict=True)), size)
+    size += sum(map(len, keys))
+    return dict(zip(keys, values, strict=True)), size
 
 
 def _measure_items(items: Iterable[Any], seen: _Seen) -> Measured:
     plain_items = []
     size = _PUNCTUATION
     for item in items:
-        measured = _measure(item, seen)
-        plain_items.append(measured.data)
-        size += measured.size
+        plain_item, item_size = _measure(item, seen)
+        plain_items.append(plain_item)
+        size += item_size
         check_size(size)
-    return Measured(plain_items, size)
+    return plain_items, size
 
 
 def get_field(owner: Any, key: Any, label: str | None = None) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,10 @@ from teamflow.review.source_files import SourceFile, SourceFiles, code_under_rev
 
 _FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]+\.[A-Za-z]\w*")
 _MOST_FILES_NAMED = 5
+
+# That of the latest change, by the version of its files. Each shard's merge wants the same one,
+# and making it reads every line of every shard.
+_latest_related_files: dict[Hashable, RelatedFiles] = {}
 
 
 @dataclass(frozen=True)
@@ -152,12 +156,23 @@ class ReviewedCode:
         if finding.place is None:  # It may be about any code at all.
             return self.tree
         if self._related_files is None:
-            changed = self._files.reviewed
-            await self._read(changed)
-            self._related_files = RelatedFiles({path: self._outlines[path] for path in changed})
+            self._related_files = await self._find_related_files()
         outline = await self._outline(finding.path)
         paths = self._related_files.of(finding.path, outline, finding.place.scope)
-        return digest(sorted(self._outlines[path].digest for path in paths))[:12]
+        return digest(sorted(self._related_files.digests[path] for path in paths))[:12]
+
+    async def _find_related_files(self) -> RelatedFiles:
+        changed = self._files.reviewed
+        version = self._files.version_of(changed)
+        if version not in _latest_related_files:
+            await self._read(changed)
+        if version in _latest_related_files:  # Another merge may have made it during the read.
+            return _latest_related_files[version]
+        related_files = RelatedFiles({path: self._outlines[path] for path in changed})
+        if version is not None:
+            _latest_related_files.clear()
+            _latest_related_files[version] = related_files
+        return related_files
 
     def _files_named(self, text: str) -> list[str]:
         named = []

@@ -7,7 +7,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from teamflow.review.life.record import CodePlace
 from teamflow.review.quotes import squash
@@ -130,7 +130,6 @@ def _with_scopes(lines: Sequence[str]) -> Iterator[tuple[int, str, str]]:
         yield number, code, ".".join(name for _, name in around)
 
 
-@lru_cache(maxsize=100_000)  # Each shard's merge reads all the files of the change.
 def _name_defined(code: str) -> str | None:
     for pattern in _DEFINITIONS:
         if found := pattern.match(code):

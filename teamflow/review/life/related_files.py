@@ -19,6 +19,7 @@ class RelatedFiles:
     """The files of a change, by the words that they use and the names that they define."""
 
     def __init__(self, changed: Mapping[str, FileOutline]) -> None:
+        self.digests = {path: outline.digest for path, outline in changed.items()}
         self._users: dict[str, set[str]] = defaultdict(set)
         self._definers: dict[str, set[str]] = defaultdict(set)
         for path, outline in changed.items():
