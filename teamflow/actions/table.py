@@ -1,9 +1,14 @@
 """The table of actions, with what the rest of teamflow must know about each."""
 
-from importlib import import_module
+from __future__ import annotations
 
-from teamflow.actions.contract import ActionFunction
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from teamflow.recipe.model import ActionTraits
+
+if TYPE_CHECKING:
+    from teamflow.actions.contract import ActionFunction
 
 ACTIONS = {
     "diff": ActionTraits(

@@ -7,19 +7,24 @@ takes the turns, and `events.py` interprets what the agent sends.
 The names exported here are the public API for plug-ins: see docs/plugins.md.
 """
 
-from teamflow.backends.contract import (
-    Activity,
-    Backend,
-    Brief,
-    Emit,
-    Exchange,
-    Readiness,
-    Session,
-    Spent,
-)
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from teamflow.errors import AgentError, Fault
 from teamflow.results import Usage
 from teamflow.teammates import BackendConfig, Capabilities, McpServer
+
+if TYPE_CHECKING:
+    from teamflow.backends.contract import (
+        Activity,
+        Backend,
+        Brief,
+        Emit,
+        Exchange,
+        Readiness,
+        Session,
+        Spent,
+    )
 
 __all__ = [
     "Activity",
@@ -37,3 +42,10 @@ __all__ = [
     "Spent",
     "Usage",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The contract's names are loaded at first use, since a recipe with no agent needs none."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.contract"), name)

@@ -3,17 +3,20 @@
 No backend is imported until it is asked for, which keeps start-up quick.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, cast
 
-from teamflow.backends.contract import Backend
 from teamflow.errors import TeamflowError, suggest
 from teamflow.teammates import OPTIONS, BackendConfig, Capabilities
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
+
+    from teamflow.backends.contract import Backend
 
 _BUILT_IN = {
     "claude": ("claude.backend", "ClaudeBackend"),
@@ -45,7 +48,7 @@ _AUTO = Capabilities(
 
 
 @cache
-def _plug_ins() -> dict[str, "EntryPoint"]:
+def _plug_ins() -> dict[str, EntryPoint]:
     from importlib.metadata import entry_points
 
     return {entry.name: entry for entry in entry_points(group="teamflow.backends")}
@@ -59,13 +62,13 @@ def backend_class(type_name: str) -> type[Backend]:
     if type_name in _BUILT_IN:
         module_name, class_name = _BUILT_IN[type_name]
         module = import_module(f"teamflow.backends.{module_name}")
-        return cast(type[Backend], getattr(module, class_name))
+        return cast("type[Backend]", getattr(module, class_name))
     if entry := _plug_ins().get(type_name):
         return _load_plug_in(entry)
     raise TeamflowError(f"Unknown backend type '{type_name}'. {suggest(type_name, CAPABILITIES)}")
 
 
-def _load_plug_in(entry: "EntryPoint") -> type[Backend]:
+def _load_plug_in(entry: EntryPoint) -> type[Backend]:
     subject = f"The plug-in for backend type '{entry.name}' ({entry.value})"
     try:
         loaded = entry.load()
@@ -76,7 +79,7 @@ def _load_plug_in(entry: "EntryPoint") -> type[Backend]:
         lacks.append("capabilities")
     if lacks:
         raise TeamflowError(f"{subject} is not a backend: it lacks {', '.join(lacks)}.")
-    return cast(type[Backend], loaded)
+    return cast("type[Backend]", loaded)
 
 
 class _LazyCapabilities(Mapping[str, Capabilities]):

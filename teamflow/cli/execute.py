@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import trio
@@ -24,7 +24,6 @@ from teamflow.cli.terminal.questions import terminal_asker
 from teamflow.errors import TeamflowError
 from teamflow.loading import load_recipe
 from teamflow.paths import is_address
-from teamflow.processes.detached import Starter
 from teamflow.recipe.model import Recipe
 from teamflow.runner import launch, recipe_copy
 from teamflow.runner.options import RunOptions
@@ -34,11 +33,14 @@ from teamflow.store.runs.layout import RunFolder, Store
 from teamflow.store.runs.reader import StoredRun
 from teamflow.store.runs.task_lookup import full_name
 
+if TYPE_CHECKING:
+    from teamflow.processes.detached import Starter
+
 # `launch.start` or `launch.resume`, with all its arguments given but the options.
 Launcher = Callable[[RunOptions], Awaitable[launch.ExecutionEnd]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Flags:
     """The options of `run` and `resume`, as `commands/run.py` declares them."""
 

@@ -12,7 +12,6 @@ from teamflow import __version__
 from teamflow.cli.exit_codes import ExitCode
 from teamflow.cli.terminal.output import note
 from teamflow.errors import TeamflowError, describe_error, suggest
-from teamflow.store.masking import Masker
 
 # Each command, in the order of `--help`, with its module in `commands/`. There it is the function
 # `NAME_command`.
@@ -106,7 +105,7 @@ def _run_command() -> int:
     except (click.Abort, KeyboardInterrupt):
         return ExitCode.INTERRUPTED
     except OSError as error:  # the machine's trouble, not a bug
-        note(Masker(os.environ).text(f"teamflow can't go on: {describe_error(error)}"))
+        note(_masked(f"teamflow can't go on: {describe_error(error)}"))
         return ExitCode.INCOMPLETE
     except Exception as error:
         _report_bug(error)
@@ -114,14 +113,19 @@ def _run_command() -> int:
     return code or ExitCode.PASSED
 
 
+def _masked(text: str) -> str:
+    from teamflow.store.masking import Masker  # `--help` and `validate` start without it
+
+    return Masker(os.environ).text(text)
+
+
 def _report_bug(error: Exception) -> None:
     """Print one line, and put the traceback in a file."""
     import tempfile
     import traceback
 
-    masker = Masker(os.environ)
-    note(masker.text(f"teamflow has a bug: {error!r}"))
-    details = masker.text("".join(traceback.format_exception(error)))
+    note(_masked(f"teamflow has a bug: {error!r}"))
+    details = _masked("".join(traceback.format_exception(error)))
     with (
         suppress(OSError),
         tempfile.NamedTemporaryFile("w", prefix="teamflow-", suffix=".log", delete=False) as log,

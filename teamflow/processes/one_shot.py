@@ -50,7 +50,7 @@ async def run(
 
     await trio.lowlevel.checkpoint_if_cancelled()
     process = Process(
-        argv, Path(cwd), env, takes_input=bool(stdin), on_stdout=collect, on_stderr=on_stderr
+        argv, cwd, env, takes_input=bool(stdin), on_stdout=collect, on_stderr=on_stderr
     )
     try:
         process.write(stdin, last=True)

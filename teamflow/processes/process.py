@@ -42,7 +42,7 @@ class Process:
     def __init__(
         self,
         argv: Sequence[str],
-        cwd: Path,
+        cwd: Path | str,
         env: Mapping[str, str] | None,
         *,
         takes_input: bool,
@@ -67,12 +67,12 @@ class Process:
                 self._start(argv, cwd, environment, takes_input, resources)
                 self._resources = resources.pop_all()
         except (OSError, ValueError) as error:
-            raise explain(error, argv, cwd, environment) from None
+            raise explain(error, argv, Path(cwd), environment) from None
 
     def _start(
         self,
         argv: Sequence[str],
-        cwd: Path,
+        cwd: Path | str,
         env: Mapping[str, str],
         takes_input: bool,
         resources: ExitStack,

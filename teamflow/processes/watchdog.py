@@ -92,7 +92,9 @@ def _is_marked(environment: dict[str, str], marker: str) -> bool:
 def _environment(process: psutil.Process) -> dict[str, str]:
     """A process's variables. They read as empty during an exec, so this waits for one to end."""
     for _ in range(_EXEC_TRIES):
-        is_in_exec = not process.environ() and not process.cmdline() and process.exe()
+        if environment := process.environ():
+            return environment
+        is_in_exec = not process.cmdline() and process.exe()
         if not is_in_exec:
             break
         time.sleep(0.001)

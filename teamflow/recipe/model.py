@@ -1,4 +1,8 @@
-"""A recipe that has been loaded and checked."""
+"""A recipe that has been loaded and checked.
+
+The classes that are never compared have `eq=False`, which takes a third off the time that every
+start spends defining them.
+"""
 
 from __future__ import annotations
 
@@ -31,7 +35,7 @@ class ActionTraits:
         return self.applies_patch or self.commits_patch
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Catalog:
     """The types of backend and the actions that a recipe may use."""
 
@@ -76,7 +80,7 @@ class OutputType:
     schema: Mapping[str, Any] | None = None  # the author's, for kind "schema"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Agent:
     """The work of a task with `prompt`: a teammate takes a turn."""
 
@@ -87,7 +91,7 @@ class Agent:
     overrides: Mapping[str, Template] = field(default_factory=dict)  # see `overrides.py`
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Shell:
     """The work of a task with `run`: a command."""
 
@@ -96,7 +100,7 @@ class Shell:
     ok_codes: frozenset[int] = frozenset({0})
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Action:
     """The work of a task with `uses`: a step that is built into teamflow."""
 
@@ -105,7 +109,7 @@ class Action:
     traits: ActionTraits = ActionTraits()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Approval:
     """The work of a task with `ask`: a person says yes or no, or gives the `answer` it takes."""
 
@@ -114,14 +118,14 @@ class Approval:
     default: Template | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Group:
     """The work of a task with `tasks` of its own."""
 
     tasks: Mapping[str, TaskSpec]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class ChildRecipe:
     """The work of a task with `recipe`: another recipe, called with inputs."""
 
@@ -132,7 +136,7 @@ class ChildRecipe:
 Work = Agent | Shell | Action | Approval | Group | ChildRecipe
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Repeat:
     """A task's `repeat`: it goes round until the condition holds, `max` times at most."""
 
@@ -153,7 +157,7 @@ class CacheSpec:
     files: tuple[Template, ...] | None = None  # None: the whole work tree
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class TaskSpec:
     """A task as it is written, before any expansion."""
 
@@ -185,7 +189,7 @@ class TaskSpec:
     from_inputs: Mapping[str, Template] = field(default_factory=dict)  # see `numbers.py`
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Recipe:
     """One recipe file, with its child recipes loaded into the tasks that call them."""
 

@@ -21,7 +21,7 @@ class Workspace:
     setup: str | tuple[str, ...] = ""  # a script, or a program and its arguments
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class WorkspaceSpec:
     """A recipe's `workspace`, as it is written."""
 
@@ -48,7 +48,7 @@ class WorktreeStart:
     patch: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class WorktreeStartSpec:
     """A task's `worktree.from` and `worktree.patch`, as they are written."""
 

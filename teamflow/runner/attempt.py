@@ -8,13 +8,12 @@ from typing import assert_never
 import trio
 
 from teamflow.errors import AgentError, Fault, TeamflowError, describe_error
-from teamflow.runner.cached_work import through_cache
 from teamflow.runner.context import AttemptContext, RunContext
 from teamflow.runner.conversations import ConversationPool
 from teamflow.runner.dialogue import Dialogue, TurnPaused
 from teamflow.runner.directory_locks import DirectoryLocks, writes_in_checkout
 from teamflow.runner.mail import MailRouter
-from teamflow.runner.work import action, agent, shell
+from teamflow.runner.work import shell
 from teamflow.runner.worktrees.manager import WorktreeManager
 from teamflow.scheduler.events import AttemptFailed, AttemptPaused, AttemptSucceeded
 from teamflow.scheduler.jobs import (
@@ -73,7 +72,7 @@ class AttemptRunner:
         result = AttemptResult()
         ended: AttemptEnded = AttemptFailed(job.task, "It was cancelled.", result=result)
         with self._scopes[job.task], closing(run.writer.log(job.task, job.attempt)) as log:
-            await run.results.wait_until_synced(results_to_sync)
+            await run.results.wait_until_synced(results_to_sync, is_alone=len(self._scopes) == 1)
             ended = await self._run_to_end(AttemptContext(run, job, result, log, run.cwd / job.cwd))
         del self._scopes[job.task]
         del self._timeouts[job.task]
@@ -125,7 +124,7 @@ class AttemptRunner:
     async def _work_with_timeout(self, attempt: AttemptContext) -> None:
         job = attempt.job
         dialogue = self._run.dialogues.get(job.task)
-        async with self._timeouts[job.task].running():
+        with self._timeouts[job.task].running():
             with dialogue.during_work() if dialogue else nullcontext():
                 await self._work_or_reuse(attempt)
             return
@@ -137,6 +136,8 @@ class AttemptRunner:
         elif not attempt.cwd.is_dir():
             raise TeamflowError(f"Its working directory, {attempt.cwd}, doesn't exist.")
         elif attempt.job.cache and self._may_use_cache(attempt.job):
+            from teamflow.runner.cached_work import through_cache
+
             await through_cache(attempt, attempt.job.cache, self._work)
         else:
             await self._work(attempt)
@@ -147,15 +148,22 @@ class AttemptRunner:
         return self._run.options.cache and (dialogue is None or dialogue.is_empty)
 
     async def _work(self, attempt: AttemptContext) -> None:
+        """A run imports only the kinds of work that it has."""
         work = attempt.job.work
         match work:
             case ShellWork():
                 await shell.run(attempt, work)
             case AgentWork():
+                from teamflow.runner.work import agent
+
                 await agent.run(attempt, work, self._conversations, self._mail)
             case ActionWork():
+                from teamflow.runner.work import action
+
                 await action.run(attempt, work)
             case MockedGroup():
+                from teamflow.runner.work import action
+
                 await action.output_from_mock(attempt)
             case ApprovalWork():
                 raise AssertionError("an approval is asked, not started")

@@ -7,13 +7,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import trio
 
 from teamflow.recipe.workspace import NOTES_VARIABLE
 from teamflow.runner.dialogue import Dialogue
 from teamflow.runner.file_hashes import FileHashes
-from teamflow.runner.mocks import MockScript
 from teamflow.runner.options import RunOptions
 from teamflow.runner.result_writer import ResultWriter
 from teamflow.runner.tracing.tracer import Tracer
@@ -26,10 +26,13 @@ from teamflow.store.runs.layout import Store
 from teamflow.store.runs.logs import AttemptLog
 from teamflow.store.runs.writer import RunWriter
 from teamflow.store.teams.team_folder import TeamFolder
-from teamflow.team.turn_progress import Assignment
+
+if TYPE_CHECKING:
+    from teamflow.runner.mocks import MockScript
+    from teamflow.team.turn_progress import Assignment
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RunContext:
     """One execution of a run, as every part of the runner sees it."""
 
@@ -70,7 +73,7 @@ class RunContext:
         return (*self.options.own_files, *remembered(self.store))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Duty:
     """Work that an agent is given beside its prompt, and that is checked when it answers."""
 
@@ -78,7 +81,7 @@ class Duty:
     check: Callable[[], Awaitable[str | None]]  # says what is still undone, if anything is
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, slots=True)
 class AttemptContext:
     """An attempt under way.
 

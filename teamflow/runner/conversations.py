@@ -5,21 +5,24 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 import trio
 
 from teamflow.runner.context import AttemptContext, RunContext
 from teamflow.runner.directory_locks import writer_variables
 from teamflow.runner.mail import MailRouter
-from teamflow.runner.pooled_conversation import PooledConversation
 from teamflow.scheduler.instructions import PrestartAgent
 from teamflow.scheduler.jobs import AgentWork, ConversationSpec
 from teamflow.store.teams.team_folder import Member, MemberStatus
-from teamflow.team.conversation import Conversation
 from teamflow.team.status import TeammateStatus
-from teamflow.team.tools.server import ToolServer
-from teamflow.team.turn_progress import Assignment
 from teamflow.teammates import Teammate
+
+if TYPE_CHECKING:
+    from teamflow.runner.pooled_conversation import PooledConversation
+    from teamflow.team.conversation import Conversation
+    from teamflow.team.tools.server import ToolServer
+    from teamflow.team.turn_progress import Assignment
 
 _SHOW_BUSY_AFTER = 0.02
 # An idle agent holds some 200 MB. A run keeps as many as it has slots, and at least this many.
@@ -36,7 +39,7 @@ class ConversationPool:
     def __init__(self, run: RunContext, mail: MailRouter) -> None:
         self._run = run
         self._mail = mail
-        self._tool_server = ToolServer(run.nursery)
+        self._tool_server: ToolServer | None = None  # made with the first conversation
         self._pooled: dict[str, PooledConversation] = {}  # by key
         self._idle: dict[str, None] = {}  # the keys of idle agents, longest unused first
         self._closing: set[Conversation] = set()  # These have left the pool for good.
@@ -116,9 +119,16 @@ class ConversationPool:
         for name, status in statuses.items():
             status.shutdown_approved()
             status.write_state("stopped", session_ids[name])
-        self._tool_server.stop()
+        if self._tool_server:
+            self._tool_server.stop()
 
     def _get(self, spec: ConversationSpec) -> PooledConversation:
+        # A run with no agent starts without these.
+        from teamflow.runner.pooled_conversation import PooledConversation
+        from teamflow.team.tools.server import ToolServer
+
+        if self._tool_server is None:
+            self._tool_server = ToolServer(self._run.nursery)
         if spec.key not in self._pooled:
             status = self._status_of(spec.teammate.name)
             self._pooled[spec.key] = PooledConversation(

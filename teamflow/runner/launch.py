@@ -55,7 +55,7 @@ class RunAborted(TeamflowError):
     """The run began, and could not go on. What it had stored is safe."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ExecutionEnd:
     """Where a run that has stopped is stored, and the signal that stopped it, if one did."""
 
@@ -63,7 +63,7 @@ class ExecutionEnd:
     signal: int | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PreparedRun:
     """A run that has passed its checks, and that nothing has been stored of."""
 

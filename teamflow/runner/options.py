@@ -1,21 +1,26 @@
 """The options of one execution: how a run is to go, beyond what its recipe says."""
 
+from __future__ import annotations
+
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from teamflow.questions import Answer
 from teamflow.results import TaskResult
 from teamflow.runner.executor import RemoteExecutor
-from teamflow.runner.mocks import Mocks
 from teamflow.store.runs.events import RunEvent
 from teamflow.store.runs.layout import RunFolder
+
+if TYPE_CHECKING:
+    from teamflow.runner.mocks import Mocks
 
 # Puts a question to a person. It returns None if they have left.
 Asker = Callable[[TaskResult], Awaitable[Answer | None]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RunOptions:
     """The flags of `teamflow run`, and the hooks by which its caller follows the run."""
 

@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import trio
 
 from teamflow.questions import Answer
 from teamflow.results import TaskKind, TaskResult
 from teamflow.runner.context import RunContext
-from teamflow.runner.mocks import MockScript
 from teamflow.runner.worktrees.moved_base import BaseWatch, is_answer_to
 from teamflow.scheduler.events import QuestionAnswered
 from teamflow.scheduler.jobs import AttemptResult
 from teamflow.teammates import LEAD, USER
+
+if TYPE_CHECKING:
+    from teamflow.runner.mocks import MockScript
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from teamflow.results import TaskResult
 from teamflow.store.runs.writer import RunWriter
 
 _BATCH_SECONDS = 0.25
-_FILES_AT_A_TIME = 32
+_FILES_AT_A_TIME = 8
 _HEARTBEAT_SECONDS = 1
 
 
@@ -36,15 +36,21 @@ class ResultWriter:
         self.written += 1
         self._changed.set()
 
-    async def wait_until_synced(self, count: int) -> None:
-        """Wait until the first `count` results would survive a power cut."""
+    async def wait_until_synced(self, count: int, *, is_alone: bool = False) -> None:
+        """Wait until the first `count` results would survive a power cut.
+
+        An attempt that `is_alone` holds no other up, and is spared the trip to a thread and back.
+        """
         if self._synced >= count:
             return
         async with self._syncing:
             if self._synced >= count:  # The sync that we waited behind covered them.
                 return
             written = self.written
-            await trio.to_thread.run_sync(self._writer.sync)
+            if is_alone:
+                self._writer.sync()
+            else:
+                await trio.to_thread.run_sync(self._writer.sync)
             self._synced = written
 
     async def flush_forever(self) -> None:
@@ -54,6 +60,8 @@ class ResultWriter:
             await trio.sleep(_BATCH_SECONDS)
             self._changed = trio.Event()
             await self._write_board()
+            if self._writer.board.is_behind:
+                self._changed.set()
             await self.wait_until_synced(self.written)
 
     async def beat_forever(self) -> None:

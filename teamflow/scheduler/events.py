@@ -11,17 +11,17 @@ from teamflow.results import RunStatus, TaskResult, Usage
 from teamflow.scheduler.jobs import AttemptResult
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class ExecutionStarted:
     """The runner is ready. No task starts before this event."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class TimePassed:
     """Nothing has happened, but a timer may be due."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class AttemptSucceeded:
     """An attempt has done its work."""
 
@@ -29,7 +29,7 @@ class AttemptSucceeded:
     result: AttemptResult
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class AttemptFailed:
     """An attempt has failed, or has stopped because it was cancelled."""
 
@@ -43,7 +43,7 @@ class AttemptFailed:
     outage: bool = False  # the fault is the provider's: see `AgentError`
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class AttemptPaused:
     """An agent's turn is broken off, as it has a question or a person has something to tell it."""
 
@@ -52,7 +52,7 @@ class AttemptPaused:
     fingerprint: str | None = None  # of the question
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class UsageReported:
     """An agent has spent tokens."""
 
@@ -63,7 +63,7 @@ class UsageReported:
     backend: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class AttemptStalled:
     """An attempt has begun, or ceased, to wait for another run to leave its directory."""
 
@@ -71,7 +71,7 @@ class AttemptStalled:
     stalled: bool
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class QuestionAnswered:
     """A person, or a mock in their place, has answered a question."""
 
@@ -80,7 +80,7 @@ class QuestionAnswered:
     mocked: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class MailArrived:
     """A teammate's inbox has unread messages."""
 
@@ -90,7 +90,7 @@ class MailArrived:
     senders: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class StopRequested:
     """The run is to start nothing more, because of a person, a limit or `--fail-fast`."""
 
@@ -100,14 +100,14 @@ class StopRequested:
     spares_always: bool = False  # tasks with `always` still run
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class CancelRequested:
     """A person wants one task stopped. `Interventions.check_cancel` has passed it."""
 
     task: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class RetryRequested:
     """A person wants one task tried again. `Interventions.check_retry` has passed it."""
 

@@ -11,28 +11,28 @@ from teamflow.scheduler.jobs import ConversationSpec, Job
 from teamflow.teammates import Teammate
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class AnnounceTask:
     """Tell those who watch the run that it has a new task."""
 
     task: TaskResult
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class UpdateTask:
     """Tell those who watch the run that a task has changed, though it has not ended."""
 
     task: TaskResult
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class StoreResult:
     """Write a result to the store, where a resume will find it."""
 
     task: TaskResult
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class StartAttempt:
     """Do a job, and answer with `AttemptSucceeded` or `AttemptFailed`."""
 
@@ -47,14 +47,14 @@ class CancelAttempt:
     task: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class AskQuestion:
     """Put an approval to a person, and answer with `QuestionAnswered`."""
 
     task: TaskResult
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class NoteJudgement:
     """Note that a teammate has judged a plan, with the messages that a person's answer leaves."""
 
@@ -62,14 +62,14 @@ class NoteJudgement:
     judgement: TaskResult
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class RegisterTeammates:
     """Give these teammates their inboxes and their entries in the team's files."""
 
     teammates: tuple[Teammate, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class PrestartAgent:
     """Start an agent now, so that its first task need not wait for it."""
 
@@ -92,7 +92,7 @@ class RemoveWorktree:
     key: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class StoreAddedTask:
     """Write an added task to the store, so that a resume has it too."""
 

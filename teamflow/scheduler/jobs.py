@@ -98,7 +98,7 @@ class CachePolicy:
     rests_on: tuple[str, ...] = ()  # names the code, beyond `files`, that its needs are about
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Job:
     """One attempt's work, and where and how to do it."""
 
@@ -119,7 +119,7 @@ class Job:
     commit: str | None = None  # the commit whose files a reader sees in place of the checkout's
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, slots=True)
 class AttemptResult:
     """What an attempt left behind, however it ended. The runner fills it in as it goes."""
 

@@ -12,7 +12,7 @@ from teamflow.scheduler.events import AddedTask
 from teamflow.teammates import BackendConfig, Route, Teammate
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RunSpec:
     """A recipe, the options that it runs with, and what earlier executions have stored."""
 

@@ -166,8 +166,10 @@ class Appender:
         return cls(path)
 
     def append(self, data: bytes) -> None:
-        with writing(self.path):
+        try:
             _write_all(self._descriptor, data)
+        except OSError as error:
+            raise _store_error("write", self.path, error) from error
 
     def sync(self) -> None:
         with writing(self.path):

@@ -4,7 +4,6 @@ JSON Schema ignores a keyword that it doesn't know, so a misspelt one would chec
 is a problem.
 """
 
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -160,6 +159,8 @@ def _keyword_problem(key: str, value: Any, may_have_notes: bool) -> str | None:
         return None
     if isinstance(value, dict) and value.keys() & {"type", "enum", "$ref"}:
         may_have_notes = False  # It is a field that has slipped out of `properties`.
+    from difflib import get_close_matches  # Only a mistake needs it, so start-up is spared.
+
     likeness = _LIKENESS_OF_A_TYPO if may_have_notes else _LIKENESS_OF_A_GUESS
     if nearest := get_close_matches(key, _KEYWORDS, n=1, cutoff=likeness):
         return f"{unknown} Did you mean '{nearest[0]}'?"

@@ -1,19 +1,24 @@
 """The work of a shell task: running its command, here or on a worker, and reading its output."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from teamflow import processes
 from teamflow.errors import TeamflowError
 from teamflow.runner.context import AttemptContext
 from teamflow.runner.daemons import tell_of_leftovers
 from teamflow.runner.executor import RemoteExecutor
-from teamflow.runner.mocks import MockScript
 from teamflow.runner.work import answers
 from teamflow.runner.work.command_output import CommandOutput
 from teamflow.scheduler.jobs import ShellWork
 from teamflow.scheduler.output_uses import OutputUse
 from teamflow.text import last_lines
+
+if TYPE_CHECKING:
+    from teamflow.runner.mocks import MockScript
 
 _BASH = ("bash", "-e", "-o", "pipefail", "-c")
 _EXIT_CODE_HINTS = {

@@ -16,10 +16,7 @@ from teamflow.fingerprints import digest
 from teamflow.recipe.workspace import Workspace
 from teamflow.runner.context import AttemptContext, RunContext
 from teamflow.runner.executor import can_run_remotely
-from teamflow.runner.worktrees import unfinished
-from teamflow.runner.worktrees.conflicts import hand_over_conflicts
 from teamflow.runner.worktrees.spares import SparePool
-from teamflow.runner.worktrees.unfinished import NOTE_FILE, UnfinishedNote
 from teamflow.scheduler.jobs import AgentWork, Job, ShellWork, WorktreeSpec
 from teamflow.store.files import StoreError
 
@@ -60,6 +57,8 @@ class WorktreeManager:
     @asynccontextmanager
     async def entered(self, attempt: AttemptContext, spec: WorktreeSpec) -> AsyncIterator[None]:
         """Move an attempt into its worktree, and take the patch however the attempt ends."""
+        from teamflow.runner.worktrees.conflicts import hand_over_conflicts
+
         await self._salvage()
         tree = await self._open(spec, attempt.job, partial(self._prepare, attempt, spec.workspace))
         tree.attempts_inside += 1
@@ -120,14 +119,16 @@ class WorktreeManager:
     async def _salvage(self) -> None:
         """Save what agents had done in a killed runner's worktrees, before any is changed."""
         async with self._salvaging:
-            if self._has_salvaged:
-                return
-            for note_path in self._folder.glob(f"*/*.teamflow/{NOTE_FILE}"):
-                await self._salvage_one(note_path)
+            if not self._has_salvaged and self._folder.exists():
+                from teamflow.runner.worktrees.unfinished import NOTE_FILE
+
+                for note_path in self._folder.glob(f"*/*.teamflow/{NOTE_FILE}"):
+                    await self._salvage_one(note_path)
             self._has_salvaged = True
 
     async def _salvage_one(self, note_path: Path) -> None:
         from teamflow.runner.worktrees.open_worktree import OpenWorktree
+        from teamflow.runner.worktrees.unfinished import UnfinishedNote
 
         try:
             note = UnfinishedNote.read(note_path)
@@ -172,6 +173,8 @@ class WorktreeManager:
 
     def _must_start_over(self, spec: WorktreeSpec, job: Job) -> bool:
         """Whether a killed runner left this worktree, and not even its ignored files are of use."""
+        from teamflow.runner.worktrees import unfinished
+
         tree = self._trees.get(spec.key)
         if tree is None or not tree.is_salvaged:
             return False

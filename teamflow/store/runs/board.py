@@ -19,6 +19,7 @@ _SHOWN_AS = {
     Status.COMPLETED: "completed",
     Status.SKIPPED: "completed",
 }
+_MANY_ENDINGS = 16  # in one batch
 
 
 @dataclass(slots=True)
@@ -28,6 +29,10 @@ class BoardEntry:
     number: str
     task: TaskResult | None = None  # None while it is only known as another task's need
     dependants: list[BoardEntry] = field(default_factory=list)
+
+    @property
+    def has_begun(self) -> bool:
+        return self.task is not None and self.task.status is not Status.PENDING
 
     @property
     def shown_as(self) -> str:
@@ -45,7 +50,12 @@ class Board:
         self._masker = masker
         self._entries: dict[str, BoardEntry] = {}
         self._changed: set[str] = set()
+        self._endings = 0  # since the last batch
         make_folder(self._path)
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._changed) and self._path.exists()
 
     def add(self, task: TaskResult) -> None:
         entry = self._entry(task.id)
@@ -59,6 +69,8 @@ class Board:
         entry.task = task.snapshot()
         entry.task.patch = None  # or the board would keep that of every round of a loop in memory
         self._changed.add(task.id)
+        if task.status.ended:
+            self._endings += 1
         if entry.shown_as == "completed":  # so it blocks them no longer
             self._changed.update(other.task.id for other in entry.dependants if other.task)
 
@@ -69,7 +81,7 @@ class Board:
                 return
             make_folder(self._path)
             self._changed.update(self._entries)
-        for task_id in list(self._changed):
+        for task_id in self._choose_batch():
             self._changed.discard(task_id)
             entry = self._entries[task_id]
             if entry.task:
@@ -78,7 +90,8 @@ class Board:
                 yield
 
     def write_all(self) -> None:
-        """Write what has changed, with no pause."""
+        """Write all that has changed, with no pause."""
+        self._endings = 0
         for _ in self.take_batch():
             pass
 
@@ -88,6 +101,18 @@ class Board:
             for path in self._path.glob("*.json*"):
                 if path.is_file():
                     path.unlink()
+
+    def _choose_batch(self) -> list[str]:
+        """While tasks end in quick succession, those that have yet to begin are left for later.
+
+        Their files would soon be outdated, and replacing one costs several times as much as
+        creating it.
+        """
+        is_racing = self._endings >= _MANY_ENDINGS
+        self._endings = 0
+        if is_racing:
+            return [task_id for task_id in self._changed if self._entries[task_id].has_begun]
+        return list(self._changed)
 
     def _entry(self, task_id: str) -> BoardEntry:
         if task_id not in self._entries:

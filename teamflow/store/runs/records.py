@@ -94,8 +94,10 @@ def to_line(record: Record, folder: RunFolder, texts: SharedTexts) -> bytes:
 
 def with_patch_shared(record: Record, texts: SharedTexts) -> Record:
     """The record with the long texts of its patch moved to `texts`."""
+    if "patch" not in record:
+        return record
     series = without_rounds(record["id"])  # the rounds of a loop have similar patches
-    rest, places = texts.take_out(record.get("patch"), series)
+    rest, places = texts.take_out(record["patch"], series)
     if not places:
         return record
     return record | {"patch": rest, "shared": places}

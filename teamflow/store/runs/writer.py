@@ -119,7 +119,7 @@ class RunWriter:
 
     def record(self, task: TaskResult) -> None:
         """Store a result. It is safe from a crash at once, and from a power cut after `sync`."""
-        spare_links.mend(self.folder.results)
+        spare_links.mend(self._results.path)
         self._sync_added()  # so that no power cut leaves a result without its task
         record = to_record(task, self.masker) | {"sitting": self.header.sitting}
         self._results.append(to_line(record, self.folder, self._texts))

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import unquote
 
 from teamflow.errors import TeamflowError
@@ -17,11 +17,13 @@ from teamflow.store.decode import build
 from teamflow.store.files import StoreError, make_folder, read_json, write_json, writing
 from teamflow.store.masking import Masker
 from teamflow.store.runs.layout import RunFolder, file_name
-from teamflow.store.runs.turns import TurnFile
 from teamflow.store.teams.inbox import Inbox
 from teamflow.store.teams.locks import locked
 from teamflow.store.teams.watcher import InboxWatcher
 from teamflow.teammates import LEAD
+
+if TYPE_CHECKING:
+    from teamflow.store.runs.turns import TurnFile
 
 MemberStatus = Literal["busy", "idle", "stopped"]
 
@@ -122,6 +124,8 @@ class TeamFolder:
 
     def turns(self, name: str) -> TurnFile:
         """The conversation of a teammate of a `Team`. A run keeps its conversations elsewhere."""
+        from teamflow.store.runs.turns import TurnFile
+
         return TurnFile(self.path / "turns" / f"{file_name(name)}.jsonl", self.masker)
 
     @contextmanager

@@ -158,10 +158,9 @@ class SpawnedTeammate:
         return answer
 
     async def _answer_in_time(self, cancel_scope: trio.CancelScope) -> str:
-        with cancel_scope:
-            async with Timeout(self._timeout).running():
-                await trio.lowlevel.checkpoint()  # The turn may have been cancelled in the queue.
-                return await self._conversation.answer(self._backend, self._current_brief())
+        with cancel_scope, Timeout(self._timeout).running():
+            await trio.lowlevel.checkpoint()  # The turn may have been cancelled in the queue.
+            return await self._conversation.answer(self._backend, self._current_brief())
         if cancel_scope.cancel_called:
             raise AgentError("The turn was cancelled.")
         raise AgentError(f"{self.name} gave no answer in {duration(self._timeout)}.", Fault.PASSING)

@@ -1,5 +1,9 @@
 import json
 
+from teamflow.results import Status, TaskKind, TaskResult
+from teamflow.store.masking import Masker
+from teamflow.store.runs.board import Board
+from teamflow.store.runs.layout import RunFolder
 from tests.support.runs import resume, run
 
 RECIPE = """
@@ -57,3 +61,15 @@ def test_the_board_keeps_up_with_a_live_run(repo):
             output: json
         """)
     assert (ran.output["subject"], ran.output["blockedBy"]) == ("look", [])
+
+
+def test_tasks_that_have_yet_to_start_wait_only_while_others_end_in_quick_succession(tmp_path):
+    board = Board(RunFolder(tmp_path), "r", Masker())
+    for number in range(50):
+        board.add(TaskResult(f"t{number}", TaskKind.SHELL))
+    for number in range(20):
+        board.update(TaskResult(f"t{number}", TaskKind.SHELL, Status.COMPLETED))
+    board.update(TaskResult("t20", TaskKind.SHELL, Status.RUNNING))
+    assert (len(list(board.take_batch())), board.is_behind) == (21, True)
+    assert (len(list(board.take_batch())), board.is_behind) == (29, False)
+    assert len(list(tmp_path.glob("tasks/r/*.json"))) == 50
