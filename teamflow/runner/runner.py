@@ -48,6 +48,7 @@ from teamflow.scheduler.instructions import (
     UpdateTask,
 )
 from teamflow.scheduler.scheduler import Scheduler
+from teamflow.store.runs.events import RunStopping
 from teamflow.store.runs.layout import Store, scratch_folder, team_name
 from teamflow.store.runs.writer import RunWriter
 from teamflow.store.teams.team_folder import TeamFolder
@@ -95,6 +96,7 @@ class Runner:
         self._sleep = trio.CancelScope()
         # The scheduler counts in seconds since the epoch, and trio's clock starts anywhere.
         self._clock_offset = time.time() - trio.current_time()
+        self._is_stopping = False
         self.signal: int | None = None  # the one that stopped the run
 
     async def run(self) -> Outcome:
@@ -172,6 +174,9 @@ class Runner:
                 self._obey_all(self._scheduler.handle(event, self._now()))
         finally:
             self._is_carrying_out = False
+        if self._scheduler.halted and not self._is_stopping:
+            self._is_stopping = True
+            self._run.writer.event(RunStopping())
         if was_busy and not self._scheduler.busy:
             self._wake_loop()
         self._sleep.deadline = self._next_deadline()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from teamflow.cli.terminal.run_summary import summary
 from teamflow.store.runs.layout import scratch_folder
 from tests.support.runs import latest, noted, resume, write
 from tests.support.waiting import eventually, live_processes
@@ -54,6 +55,23 @@ def test_a_signal_lets_a_trap_finish_and_leaves_a_run_to_resume(teamflow, repo, 
     assert "+c" in (latest().folder.logs("work.c") / "1-1.patch").read_text()
     eventually(lambda: not live_processes(), 10)
     resumes_without_redoing(repo)
+
+
+def test_a_run_reads_as_stopping_until_its_tasks_have_ended(teamflow):
+    recipe = """
+        tasks:
+          slow:
+            run: |
+              trap 'until [ -e ~/done ]; do sleep 0.02; done; exit' INT TERM
+              sleep 300 & echo begun >> ~/notes; wait
+        """
+    process = started(teamflow, recipe, "begun")
+    assert not latest().is_stopping
+    process.send_signal(signal.SIGINT)
+    eventually(lambda: (run := latest()).is_stopping and "is stopping after" in summary(run))
+    (Path.home() / "done").touch()
+    assert teamflow.finish(process).code == 130
+    assert not latest().is_stopping
 
 
 def test_a_killed_runner_leaves_no_child_and_loses_no_result(teamflow, repo):

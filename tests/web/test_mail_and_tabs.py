@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from playwright.sync_api import expect
 
 from teamflow.results import Outcome, RunStatus
+from teamflow.store.runs.events import RunStopping
 from tests.support.browsing import address_of, double_click, press, tab, team_with, under_way
 from tests.support.model import Refuse
 from tests.support.runs import chat, write
@@ -44,6 +45,8 @@ def test_mail_is_a_conversation_that_keeps_drafts_and_sends_once(page, ui, start
 
     press(page, "Stop…")
     press(page, "Let turns finish")
+    expect(page.locator(".toast")).to_contain_text("Stopping")
+    run.event(RunStopping())
     expect(page.locator(".heading .badge")).to_have_text("stopping")
     [stop] = team.inbox("team-lead").unread()
     assert (stop.protocol["type"], stop.protocol["force"]) == ("shutdown_request", False)
@@ -82,7 +85,7 @@ def test_any_number_of_tabs_follow_a_task_and_can_act(page, ui, start_run):
         expect(each.locator(".entry")).to_have_text("Still here")
     press(tabs[-1], "Stop…")
     press(tabs[-1], "Stop now")
-    expect(page.locator(".heading .badge")).to_have_text("stopping")
+    expect(tabs[-1].locator(".toast")).to_have_text("Stopping now.")
 
 
 def test_a_restarted_dashboard_and_a_removed_run_say_so(page, teamflow, ui, start_run):

@@ -22,6 +22,7 @@ from teamflow.store.runs.events import (
     TaskChanged,
 )
 from teamflow.store.runs.usage import Spending
+from teamflow.store.runs.verdicts import InnerVerdicts
 from teamflow.text import printable
 
 _FRAME_SECONDS = 0.125
@@ -40,6 +41,7 @@ class LiveView:
         self._console = Console(stderr=True, force_terminal=True, highlight=False)
         self._events: deque[RunEvent] = deque()
         self._state = LiveState(spending, seconds)
+        self._verdicts = InnerVerdicts()
         self._height = 0  # of the frame on the screen
         self._pauses = 0
         self._drawing = threading.Lock()
@@ -91,7 +93,7 @@ class LiveView:
         """Take in the new events, and return the lines that stay above the frame."""
         lasting = []
         for _ in range(len(self._events)):
-            event = self._events.popleft()
+            event = self._verdicts.as_shown(self._events.popleft())
             self._state.take(event)
             style = _lasting_style(event)
             if style:

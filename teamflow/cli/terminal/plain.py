@@ -11,6 +11,7 @@ from teamflow.cli.terminal.event_lines import describe_event
 from teamflow.cli.terminal.output import note, note_markup, stderr_backlog
 from teamflow.results import Status
 from teamflow.store.runs.events import ActivitySeen, RunEvent, TaskChanged
+from teamflow.store.runs.verdicts import InnerVerdicts
 from teamflow.text import one_line, printable
 
 _MOST_STEPS_FOLDED = 500
@@ -26,6 +27,7 @@ class PlainView:
 
     def __init__(self) -> None:
         self._fold = _fold_for_this_ci()
+        self._verdicts = InnerVerdicts()
         # Tasks run side by side and a log's sections can't, so steps wait for their task's end.
         self._steps: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_MOST_STEPS_FOLDED))
         self._held: list[RunEvent] | None = None  # None unless the view is paused
@@ -38,7 +40,7 @@ class PlainView:
             return
         if _is_a_typed_answer(event):
             return
-        line = describe_event(event)
+        line = describe_event(self._verdicts.as_shown(event))
         if line is None:
             return
         if self._fold and isinstance(event, ActivitySeen) and event.kind != "denied":

@@ -42,6 +42,11 @@ class RunStarted(_TimedEvent):
 
 
 @dataclass(frozen=True)
+class RunStopping(_TimedEvent):
+    """An execution was told to stop: by a person, a signal, a limit or `--fail-fast`."""
+
+
+@dataclass(frozen=True)
 class RunEnded(_TimedEvent):
     """An execution stopped, and the run's outcome is in its header."""
 
@@ -108,6 +113,7 @@ class UsageStored(_TimedEvent):
 
 RunEvent = (
     RunStarted
+    | RunStopping
     | RunEnded
     | TaskChanged
     | TurnStored
@@ -146,6 +152,8 @@ class EventCodec:
         match event:
             case RunStarted(run, name, execution):
                 return {"type": "run_started", "run": run, "name": name, "sitting": execution}
+            case RunStopping():
+                return {"type": "run_stopping"}
             case RunEnded(status):
                 return {"type": "run_ended", "status": status}
             case TaskChanged(task):
@@ -181,6 +189,8 @@ class EventCodec:
         match record.get("type"):
             case "run_started":
                 return build(RunStarted, record | {"execution": record["sitting"]})
+            case "run_stopping":
+                return build(RunStopping, record)
             case "run_ended":
                 return build(RunEnded, record | {"status": RunStatus(record["status"])})
             case "task":

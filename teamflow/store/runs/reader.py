@@ -13,6 +13,7 @@ from teamflow.store.runs.events import (
     NoticeGiven,
     RunEvent,
     RunStarted,
+    RunStopping,
     StoredEvents,
     TaskChanged,
     UsageStored,
@@ -26,8 +27,9 @@ from teamflow.store.runs.shared_texts import SharedTexts
 from teamflow.store.runs.task_totals import with_totals
 from teamflow.store.runs.timeline import INTERRUPTED, Timeline
 from teamflow.store.runs.usage import Spending, UsageFile
+from teamflow.store.runs.verdicts import InnerVerdicts
 from teamflow.store.secret_markers import Record
-from teamflow.task_ids import enclosing_ids, without_rounds
+from teamflow.task_ids import enclosing_ids
 
 _MOST_NEEDS_NAMED = 5
 _CUT_SHORT = "it was under way when the run stopped"
@@ -52,6 +54,7 @@ class StoredRun:
         self._execution_log = ExecutionLog(folder)
         self._timeline = Timeline(folder)
         self._has_old_spends = False
+        self._was_told_to_stop = False
         self._bad_records: list[str] = []
         # Each task's latest result, after the number of the execution that stored it.
         self._results: dict[str, tuple[int, TaskResult]] = {}
@@ -75,7 +78,9 @@ class StoredRun:
             self._take_old_spends()
         is_resumed = len(self.executions) > 1
         self.tasks = with_totals(self._current_tasks(), self.spending, is_resumed=is_resumed)
-        self._around_verdicts = self._tasks_around_verdicts()
+        self._verdicts = InnerVerdicts()
+        for task in self.tasks.values():
+            self._verdicts.take(task)
         return events
 
     @property
@@ -93,6 +98,11 @@ class StoredRun:
         if self.header.outcome:
             return self.header.outcome.status
         return RunStatus.RUNNING if self._is_live else RunStatus.INTERRUPTED
+
+    @property
+    def is_stopping(self) -> bool:
+        """Whether the run has been told to stop, and is still live."""
+        return self._is_live and self._was_told_to_stop
 
     @property
     def usage(self) -> Usage:
@@ -146,7 +156,7 @@ class StoredRun:
             return INTERRUPTED
         if task.status is Status.PENDING and task.error == _HELD_UP:
             return Status.WAITING
-        if task.id in self._around_verdicts and task.status is Status.COMPLETED:
+        if task.status is Status.COMPLETED and self._verdicts.culprit_in(task.id):
             return Status.FAILED
         return task.shown_status
 
@@ -195,6 +205,9 @@ class StoredRun:
             case RunStarted():
                 self._announced = {}
                 self.notices = []
+                self._was_told_to_stop = False
+            case RunStopping():
+                self._was_told_to_stop = True
             case NoticeGiven(text):
                 self.notices.append(text)
             case TaskChanged(task):
@@ -222,21 +235,6 @@ class StoredRun:
             self.spending.take_spend(execution, spend)
         old_spends.clear()
         self._has_old_spends = False
-
-    def _tasks_around_verdicts(self) -> set[str]:
-        """The tasks that hold one with a verdict. Of a loop, only the last round counts."""
-        around: set[str] = set()
-        with_verdicts = [task for task in self.tasks.values() if task.verdict]
-        if not with_verdicts:
-            return around
-        latest = {(task.parent, without_rounds(task.id)): task for task in self.tasks.values()}
-        for task in with_verdicts:
-            while (
-                task.parent in self.tasks and latest[task.parent, without_rounds(task.id)] is task
-            ):
-                task = self.tasks[task.parent]
-                around.add(task.id)
-        return around
 
     def _current_tasks(self) -> dict[str, TaskResult]:
         """The header names the top-level tasks, events say more, and results have the last word."""

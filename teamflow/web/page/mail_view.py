@@ -3,7 +3,6 @@
 from dataclasses import asdict
 from typing import Any
 
-from teamflow.results import RunStatus
 from teamflow.store.files import StoreError
 from teamflow.store.runs.reader import StoredRun
 from teamflow.store.runs.requests import team_of
@@ -35,19 +34,6 @@ def inboxes_of(run: StoredRun, damage: list[str]) -> list[dict[str, Any]]:
             damage.append(str(error))
         inboxes.append(inbox)
     return inboxes
-
-
-def is_stopping(run: StoredRun) -> bool:
-    """Whether a person has asked this execution to stop, and it hasn't yet."""
-    if run.status is not RunStatus.RUNNING:
-        return False
-    try:
-        messages = team_of(run).inbox(LEAD).history()
-    except StoreError:  # `inboxes_of` reports it.
-        return False
-    stop = {"type": "shutdown_request", "sitting": run.header.sitting}
-    requests = [message.protocol or {} for message in messages if message.sender == USER]
-    return any(stop.items() <= request.items() for request in requests)
 
 
 def _message_fields(message: Message) -> dict[str, Any]:

@@ -25,8 +25,9 @@ from teamflow.store.runs.events import (
     TaskChanged,
 )
 from teamflow.store.runs.reader import StoredRun
+from teamflow.store.runs.verdicts import InnerVerdicts
 from teamflow.text import one_line
-from teamflow.web.page.mail_view import inboxes_of, is_stopping
+from teamflow.web.page.mail_view import inboxes_of
 from teamflow.web.page.question_view import QuestionsView
 from teamflow.web.page.task_view import as_clipped_text, clipped
 from teamflow.web.page.time_view import cost_tables, critical_steps, spans_of
@@ -52,6 +53,7 @@ class RunView:
         self._questions = QuestionsView(run)
         self._resume_command = resume_command(run)
         self._events = StoredEvents(run.folder)
+        self._verdicts = InnerVerdicts()
         self._recent_events: deque[dict[str, Any]] = deque(maxlen=_MOST_EVENTS)
         self._doing: dict[str, str] = {}  # The latest activity of each task.
         self._graph: dict[str, Any] | None = None
@@ -63,7 +65,7 @@ class RunView:
     def changes(self) -> dict[str, Any]:
         """The fields and the tasks that differ from the last call's. The first call gives all."""
         for event in self._events.read_new():
-            self._note_event(event)
+            self._note_event(self._verdicts.as_shown(event))
         fields = self._run_fields()
         tasks = {task.id: self._task_fields(task) for task in self.run.tasks.values()}
         spans = spans_of(self.run)
@@ -209,7 +211,7 @@ def run_heading(run: StoredRun) -> dict[str, Any]:
         "name": run.header.name,
         "title": run.header.title,
         "status": run.status,
-        "stopping": is_stopping(run),
+        "stopping": run.is_stopping,
         "mocked": run.header.mocked,
         "started": run.header.started,
         "ended": run.executions[-1].ended,

@@ -23,6 +23,7 @@ STORED_AS = [
         events.RunStarted("r1", "review", 2),
         {"type": "run_started", "run": "r1", "name": "review", "sitting": 2},
     ),
+    (events.RunStopping(), {"type": "run_stopping"}),
     (events.RunEnded(RunStatus.PASSED), {"type": "run_ended", "status": "passed"}),
     (
         events.TaskChanged(TaskResult("a", TaskKind.SHELL, Status.RUNNING)),
