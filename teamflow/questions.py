@@ -70,6 +70,14 @@ def name_choices(choices: list[str]) -> str:
     return separator.join(named)
 
 
+def describe_answer(answer: Answer) -> str:
+    """An answer that its run has yet to take, in words that follow the task's id."""
+    if answer.value is not None:
+        return f"was answered, which the run has yet to take: {answer.value}"
+    verb = "approved" if answer.approved else "rejected"
+    return f"was {verb}, which the run has yet to take"
+
+
 def worded(question: TaskResult) -> str:
     """The question with its choices and its default, for a view that takes no answer itself."""
     text = question.question or ""

@@ -10,13 +10,13 @@ mock:
   solve.test: {reply: The tests exited with code 0.}
   "judge[judge-1]": {reply: {winner: 1, reason: It is shorter.}}
   judge: {reply: {winner: 2, reason: It hides no other error.}}
-  pick: {answer: 1}
+  confirm: {answer: 1}
   apply: {reply: {applied: true}}
 expect:
   status: passed
   tasks: {"solve[0].write": failed, solve: completed, apply: completed}
   that:
-    - "'the catching patch' in tasks.pick.question and 'the guarding patch' in tasks.pick.question"
+    - "'the catching patch' in tasks.confirm.question and 'the guarding patch' in tasks.confirm.question"
     - tasks.poll.output.decision == 2
     - output == "I catch the exception."
     - gaps | length == 1

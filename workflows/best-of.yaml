@@ -115,26 +115,30 @@ tasks:
     uses: vote
     with: {votes: "{{ tasks.judge.output }}", field: winner}
 
-  pick:
+  confirm:
     when: tasks.tested.output
     ask: |
       {% for patch in tasks.solve.patch %}
-      Candidate {{ loop.index }}:
+      {% set number = loop.index -%}
+      Candidate {{ number }}:
 
       {{ patch or "It changed nothing." }}
       {{ tasks.solve.output[loop.index0].write }}
 
       {{ (tasks.solve.output[loop.index0].test | default("No tests were run.")).splitlines()[-8:] | join("\n") }}
 
-      {% endfor %}
-      {% for name, vote in tasks.judge.output.items() -%}
-      {{ name }} chose {{ vote.winner }}: {{ vote.reason }}
+      {% for name, vote in tasks.judge.output.items() if vote.winner == number -%}
+      {{ name }} chose it: {{ vote.reason }}
       {% endfor %}
 
-      {% if not tasks.poll.output.reached %}No candidate has a majority. {% endif -%}
-      Which candidate shall be applied to your files?
+      {% endfor %}
+      {% if tasks.poll.output.reached -%}
+      The judges chose candidate {{ tasks.poll.output.decision }}.
+      {%- else -%}
+      No candidate has a majority.
+      {%- endif %} Which candidate shall be applied to your files?
     answer: range(1, tasks.solve.patch | length + 1) | list + ["none"]
-    # `--yes` takes the judges' choice, if that is a change which passes the tests. Otherwise it waits.
+    # `--yes` and `approve` take the judges' choice, if that is a change which passes the tests.
     default: >-
       {{ tasks.poll.output.decision
       if tasks.poll.output.reached
@@ -147,14 +151,14 @@ tasks:
     when: tasks.tested.output
     uses: check
     with:
-      that: tasks.pick.output != "none" and tasks.solve.patch[tasks.pick.output - 1] != ""
+      that: tasks.confirm.output != "none" and tasks.solve.patch[tasks.confirm.output - 1] != ""
       message: >-
-        No change was picked. Each patch is kept, and `teamflow resume --from pick` asks again.
+        No change was picked. Each patch is kept, and `teamflow resume --from confirm` asks again.
 
   apply:
     when: tasks.decided.output | default(false)
     uses: apply
-    with: {patch: "{{ tasks.solve.patch[tasks.pick.output - 1] }}"}
+    with: {patch: "{{ tasks.solve.patch[tasks.confirm.output - 1] }}"}
 
 output: >-
-  {{ tasks.solve.output[tasks.pick.output - 1].write if tasks.decided.output | default(false) else "" }}
+  {{ tasks.solve.output[tasks.confirm.output - 1].write if tasks.decided.output | default(false) else "" }}

@@ -53,11 +53,12 @@ class MockStep:
     def answer_to(self, question: TaskResult) -> Answer:
         """The step as a person's answer. The scheduler checks that it is one of the choices."""
         text = self.text if self.answer is None else as_text(self.answer)
-        if question.expects is not None:
+        if question.expects is not None and not isinstance(self.reply, bool | dict):
             return Answer(value=text)
         if isinstance(self.reply, dict):
-            return Answer(self.reply.get("approved") is True, str(self.reply.get("comment") or ""))
-        return Answer(text.strip().lower() in _WORDS_FOR_YES, self.error or "")
+            comment = str(self.reply.get("comment") or "")
+            return Answer(self.reply.get("approved") is True, comment, question.default)
+        return Answer(text.strip().lower() in _WORDS_FOR_YES, self.error or "", question.default)
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ class PendingApprovals:
         if isinstance(answer.value, Unknown):  # a dry run's
             return answer.value
         expects = self._work[node].expects
-        if expects is None:
+        if expects is None or not answer.approved:
             return {"approved": answer.approved, "comment": answer.comment}
         value = str(understand(node.result, answer.value or "").value)
         if isinstance(expects, str):

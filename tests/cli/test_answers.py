@@ -53,6 +53,28 @@ def test_a_no_is_a_branch_and_bad_answers_leave_the_question_open(teamflow):
     assert (resume().status, latest().output) == ("passed", "It is {{ late }}.")
 
 
+def test_approve_gives_the_default_and_reject_fails_the_run(teamflow):
+    run("""
+        tasks:
+          part: {ask: Which?, answer: [minor, major], default: minor}
+          note: {ask: What is new?, answer: text}
+          tag: {run: "true", needs: note}
+        """)
+    assert "Approved part with its default, 'minor'." in teamflow("approve", "part").err
+    requests.answer(latest(), "note", False, "Not yet")
+    status = teamflow("status").out
+    assert "part was answered, which the run has yet to take: minor" in status
+    assert "note was rejected" in status
+    assert "waits for an answer" not in status
+    assert "Next: teamflow resume" in status
+
+    ran = resume()
+    assert (ran.status, ran.outcome.reasons) == ("failed", ["note: refused: Not yet"])
+    assert (ran["part"].output, ran["tag"].status) == ("minor", "skipped")
+    assert resume().status == "failed"
+    assert resume(redo=["note"]).status == "waiting"
+
+
 def test_yes_and_a_timeout_take_only_a_stated_default():
     recipe = """
         tasks:

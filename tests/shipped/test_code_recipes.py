@@ -108,13 +108,30 @@ def test_without_a_winning_change_best_of_waits_for_the_users_pick(votes, first)
         for number, vote in enumerate(votes, 1)
     }
     ran = run(BEST_OF.read_text(), {"task": "Do it."}, mocks=mocks, yes=True)
-    assert (ran.status, ran["pick"].expects[-1]) == ("waiting", "none"), ran
-    requests.answer(ran, "pick", "none")
+    assert (ran.status, ran["confirm"].expects[-1]) == ("waiting", "none"), ran
+    requests.answer(ran, "confirm", "none")
     ran = resume(mocks=mocks)
     assert (ran.status, ran["apply"].status) == ("failed", "skipped"), ran
     mocks["apply"] = {"reply": {"applied": True}}
-    requests.answer(resume(mocks=mocks, redo=("pick",)), "pick", "2")
+    requests.answer(resume(mocks=mocks, redo=("confirm",)), "confirm", "2")
     assert resume(mocks=mocks).status == "passed"
+
+
+@pytest.mark.parametrize("is_mocked", [False, True])
+@pytest.mark.parametrize(
+    ("approved", "ending"), [(True, ("passed", "Second", 1)), (False, ("failed", "", 0))]
+)
+def test_best_of_takes_a_yes_or_a_no_to_the_judges_choice(approved, ending, is_mocked):
+    mocks = {"solve[1].write": WRITTEN | {"reply": "Second"}, "solve.write": WRITTEN}
+    mocks["judge"] = {"reply": {"winner": 2, "reason": "Because."}}
+    mocks["apply"] = {"reply": {"applied": True}}
+    if is_mocked:
+        mocks["confirm"] = {"reply": approved}
+    ran = run(BEST_OF.read_text(), {"task": "Do it."}, mocks=mocks)
+    if not is_mocked:
+        requests.answer(ran, "confirm", approved)
+        ran = resume(mocks=mocks)
+    assert (ran.status, ran.output or "", ran["apply"].attempts) == ending, ran
 
 
 # It notes each turn, gets double() right at its third, and renames that when it is told to.

@@ -17,7 +17,7 @@ BEST_OF, LEAD = ((shipped.WORKFLOWS / f"{name}.yaml").read_text() for name in ("
     ("codes", "status", "reason"),
     [
         ([1, 1, 10], "failed", "No candidate passes the tests"),
-        ([0, 1, 0], "waiting", "pick waits for an answer"),
+        ([0, 1, 0], "waiting", "confirm waits for an answer"),
         ([1, 0, 1], "passed", ""),
     ],
 )

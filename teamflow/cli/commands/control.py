@@ -8,6 +8,7 @@ import click
 
 from teamflow.cli.options import json_option, open_run, run_argument, run_option, store_option
 from teamflow.cli.terminal.output import echo, echo_json, note
+from teamflow.text import one_line
 
 if TYPE_CHECKING:
     from teamflow.store.runs.reader import StoredRun
@@ -21,7 +22,10 @@ if TYPE_CHECKING:
 def approve_command(
     task: str | None, comment: str | None, run: str | None, store: str | None
 ) -> None:
-    """Say yes to the question or plan that TASK waits on, or else to the only one."""
+    """Say yes to the question or plan that TASK waits on, or else to the only one.
+
+    A question that takes a choice or text gets its default.
+    """
     _answer(open_run(store, run), task, comment, approved=True)
 
 
@@ -196,7 +200,10 @@ def _answer(run: StoredRun, task: str | None, comment: str | None, *, approved: 
 
     asking = requests.answer(run, task, approved, comment)
     verb = "Approved" if approved else "Rejected"
-    _confirm(run, f"{verb} {asking.id}.")
+    taken = ""
+    if approved and asking.default is not None:
+        taken = f" with its default, '{one_line(asking.default)}'"
+    _confirm(run, f"{verb} {asking.id}{taken}.")
 
 
 def _confirm(run: StoredRun, message: str) -> None:

@@ -8,9 +8,11 @@ from teamflow.cli.terminal.next_commands import (
     questions_left_out,
 )
 from teamflow.cli.terminal.wording import describe_usage
+from teamflow.questions import describe_answer
 from teamflow.reports.reasons import reasons_of
 from teamflow.results import RunStatus, Status, TaskResult
 from teamflow.store.runs.reader import StoredRun
+from teamflow.store.runs.requests import given_answers
 from teamflow.store.runs.timeline import INTERRUPTED
 from teamflow.task_ids import without_rounds
 from teamflow.text import duration, one_line, pluralise, printable, shortened
@@ -27,22 +29,27 @@ _HEADLINES = {
     RunStatus.CANCELLED: "! {name} was cancelled after {time}",
     RunStatus.INTERRUPTED: "! {name} was interrupted after {time}",
 }
+_STOPPING = "▸ {name} is stopping after {time}"
 
 
 def summary(run: StoredRun) -> str:
     tasks = _tasks_that_count(run)
-    first_command, *other_commands = next_commands(run, tasks)
+    answered = given_answers(run)
+    unanswered = [task for task in tasks if task.id not in answered]
+    first_command, *other_commands = next_commands(run, unanswered)
     loops = {loop.id: loop for loop in loops_out_of_rounds(run)}
+    told_below = loops.keys() | answered.keys()
     lines = [
         _headline(run, tasks),
-        *_listed("", [reason.text for reason in reasons_of(run) if reason.task not in loops]),
+        *_listed("", [reason.text for reason in reasons_of(run) if reason.task not in told_below]),
+        *_listed("", [f"{task} {describe_answer(answer)}" for task, answer in answered.items()]),
         *(line for loop in loops.values() for line in _lines_on_loop(loop)),
         *_listed("Gap: ", run.outcome.gaps),
         *_listed("Damaged: ", run.damage),
         f"Next: {first_command}",
         *(f"      {command}" for command in other_commands),
     ]
-    if left_out := questions_left_out(tasks):
+    if left_out := questions_left_out(unanswered):
         lines.append(f"      … and likewise for {pluralise(left_out, 'more question')}")
     return printable("\n".join(lines))
 
@@ -61,8 +68,9 @@ def _tasks_that_count(run: StoredRun) -> list[TaskResult]:
 def _headline(run: StoredRun, tasks: list[TaskResult]) -> str:
     counts = Counter(map(run.shown_status, tasks))
     statuses = [status for status in (INTERRUPTED, *Status) if counts[status]]
+    headline = _STOPPING if run.is_stopping else _HEADLINES[run.status]
     parts = [
-        _HEADLINES[run.status].format(name=one_line(run.header.name), time=duration(run.seconds)),
+        headline.format(name=one_line(run.header.name), time=duration(run.seconds)),
         ", ".join(f"{counts[status]:,} {status}" for status in statuses),
     ]
     if run.outcome.findings:

@@ -1,10 +1,11 @@
 """What `teamflow status` prints: a line for each task, and the questions that don't fit on one."""
 
 from teamflow.cli.terminal.wording import describe_cause, describe_reuse, describe_usage, mark_of
-from teamflow.questions import worded
+from teamflow.questions import Answer, describe_answer, worded
 from teamflow.reports import costs
 from teamflow.results import Status, TaskResult
 from teamflow.store.runs.reader import StoredRun
+from teamflow.store.runs.requests import given_answers
 from teamflow.text import duration, one_line, pluralise, printable
 
 _HEADINGS = ["  TASK", "STATUS", "TEAMMATE", "TIME", "COST", ""]
@@ -17,10 +18,11 @@ _MOST_LINES_OF_A_QUESTION = 200
 def status_table(run: StoredRun) -> str:
     """A column that is empty for every task is left out."""
     rows = [_HEADINGS]
+    answers = given_answers(run)
     depths: dict[str | None, int] = {}
     for task in run.tasks.values():  # each comes before its instances
         depths[task.id] = depths.get(task.parent, -1) + 1
-        rows.append(_row(run, task, depths[task.id]))
+        rows.append(_row(run, task, depths[task.id], answers.get(task.id)))
     if spent := describe_usage(costs.outside_tasks(run)):
         rows.append(["  (other)", "", "", "", spent, "between turns, or in tasks that are gone"])
     columns = []
@@ -33,7 +35,9 @@ def status_table(run: StoredRun) -> str:
 
 def long_questions(run: StoredRun) -> list[str]:
     """The first few waiting questions of which the table shows only the start."""
-    waiting = [task for task in run.tasks.values() if _has_long_question(task)]
+    answered = given_answers(run)
+    unanswered = [task for task in run.tasks.values() if task.id not in answered]
+    waiting = list(filter(_has_long_question, unanswered))
     texts = [_spelt_out(task) for task in waiting[:_MOST_QUESTIONS]]
     if left_out := len(waiting) - len(texts):
         more = pluralise(left_out, "more long question")
@@ -70,7 +74,7 @@ def _spelt_out(task: TaskResult) -> str:
     return printable("\n".join([f"{_safe_line(task.id)} asks:", *shown]))
 
 
-def _row(run: StoredRun, task: TaskResult, depth: int) -> list[str]:
+def _row(run: StoredRun, task: TaskResult, depth: int, answer: Answer | None) -> list[str]:
     took = "" if task.seconds is None else duration(task.seconds)
     status = run.shown_status(task)
     return [
@@ -79,7 +83,7 @@ def _row(run: StoredRun, task: TaskResult, depth: int) -> list[str]:
         _safe_line(task.teammate or ""),
         took,
         describe_usage(task.usage),
-        _safe_line(_remark(run, task)),
+        _safe_line(describe_answer(answer) if answer else _remark(run, task)),
     ]
 
 

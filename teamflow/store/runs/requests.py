@@ -15,7 +15,8 @@ from typing import Any
 
 from teamflow.errors import TeamflowError
 from teamflow.questions import Answer, name_choices, understand
-from teamflow.results import RunStatus, TaskResult
+from teamflow.results import RunStatus, TaskKind, TaskResult
+from teamflow.store.files import StoreError
 from teamflow.store.masking import Masker
 from teamflow.store.runs.events import RequestHandled
 from teamflow.store.runs.layout import team_name
@@ -42,8 +43,9 @@ def answer(
 ) -> TaskResult:
     """Answer the question that `task` waits on, or else the only one. Return the task that asked.
 
-    `given` is a yes or a no, or what the person typed. `shown` is the fingerprint that the task
-    had when they saw its question, so that their answer can't go to one that has taken its place.
+    `given` is a yes or a no, or what the person typed. A yes to a choice or a text gives its
+    default, as `--yes` does. `shown` is the fingerprint that the task had when they saw its
+    question, so that their answer can't go to one that has taken its place.
     """
     team = team_of(run)
     lead = team.inbox(LEAD)
@@ -65,7 +67,10 @@ def given_answers(run: StoredRun) -> dict[str, Answer]:
     waiting = waiting_questions(run)
     if not waiting:
         return {}
-    unread = team_of(run).inbox(LEAD).unread()
+    try:
+        unread = team_of(run).inbox(LEAD).unread()
+    except StoreError:  # The run can still be shown. Answering it names the damage.
+        return {}
     found = {task.id: _answer_among(unread, task) for task in waiting}
     return {task: answer for task, answer in found.items() if answer}
 
@@ -90,8 +95,12 @@ def _answer_among(messages: list[Message], question: TaskResult) -> Answer | Non
 def _as_answer(question: TaskResult, given: bool | str, comment: str) -> Answer:
     if isinstance(given, str):
         return replace(understand(question, given), comment=comment)
+    if question.kind is TaskKind.APPROVAL and not given:  # An agent can do nothing with a no.
+        return Answer(False, comment)
     if question.expects is None:
         return Answer(given, comment)
+    if given and question.default is not None:
+        return Answer(comment=comment, value=question.default)
     wanted = "text"
     if isinstance(question.expects, list):
         wanted = f"one of: {name_choices(question.expects)}"

@@ -8,7 +8,6 @@ from typing import Any
 from unidiff.patch import PatchedFile
 
 from teamflow.results import TaskKind, TaskResult
-from teamflow.store.files import StoreError
 from teamflow.store.runs.reader import StoredRun
 from teamflow.store.runs.requests import given_answers
 from teamflow.store.runs.waiting_questions import waiting_questions
@@ -46,14 +45,8 @@ class QuestionsView:
             key = (task.id, task.fingerprint, task.question)
             known[key] = self._known.get(key) or _question_fields(self._run, task)
         self._known = known
-        answers = self._answers() if known else {}
+        answers = {task: asdict(answer) for task, answer in given_answers(self._run).items()}
         return [each | {"answer": answers.get(each["task"])} for each in known.values()]
-
-    def _answers(self) -> dict[str, dict[str, Any]]:
-        try:
-            return {task: asdict(answer) for task, answer in given_answers(self._run).items()}
-        except StoreError:  # The run's view reports a damaged inbox.
-            return {}
 
 
 def patches_asked_about(run: StoredRun, task: TaskResult) -> list[ShownPatch]:
