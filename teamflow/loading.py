@@ -12,6 +12,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
+from teamflow import shipped
 from teamflow.catalog import catalog
 from teamflow.errors import TeamflowError
 from teamflow.paths import configuration_path, is_address, without_credentials
@@ -50,6 +51,9 @@ def load_recipe(
 def user_configuration() -> Configuration | None:
     path = configuration_path()
     if not os.path.lexists(path):
+        misnamed = path.with_suffix(".yml")
+        if os.path.lexists(misnamed):  # Its limits would be ignored.
+            raise TeamflowError(f"teamflow doesn't read {misnamed}. Rename it to {path.name}.")
         return None
     from teamflow.recipe.merge.configuration import Configuration
 
@@ -92,7 +96,7 @@ class Loading:
 
             flags = Settings(settings, kept_settings, self._cwd, files)
             layers.append(flags.lay_over)
-        recipe = load(self._find(files), catalog(), files, [*layers, *adapters])
+        recipe = load(self._find(files, stored), catalog(), files, [*layers, *adapters])
         if flags:
             flags.check_all_used()
         used = self.pins.used if self.pins else {}
@@ -104,8 +108,9 @@ class Loading:
             texts=files.texts,
         )
 
-    def _find(self, files: RecipeFiles) -> Path:
+    def _find(self, files: RecipeFiles, stored: Mapping[Path, bytes]) -> Path:
         if self._address is None:
+            _refuse_a_shipped_name(Path(self._name), stored)
             return Path(self._name)
         try:
             return files.shared_recipe(str(self._name))
@@ -126,6 +131,14 @@ class Loading:
                 _refuse_a_strangers_lock(lock.path)
             self.pins = Pins(lock, self._kept_pins, latest=self._latest)
         return self.pins.file_at(address)
+
+
+def _refuse_a_shipped_name(path: Path, stored: Mapping[Path, bytes]) -> None:
+    """`extends` takes one, so it is a likely slip in a command too."""
+    if stored or os.path.lexists(path) or path.stem not in shipped.recipes():
+        return
+    message = f"There is no such file. For the shipped recipe, first run: teamflow init {path.stem}"
+    raise RecipeError([Problem(path, 1, 1, message)])
 
 
 def _refuse_a_strangers_lock(path: Path) -> None:

@@ -16,7 +16,12 @@ def expand_home(path: str | os.PathLike[str]) -> Path:
 
 def is_address(name: str | os.PathLike[str]) -> bool:
     """Whether it is meant as `git+URL@REF#PATH`, and not as a file's name."""
-    return isinstance(name, str) and name.startswith("git+") and (":" in name or "#" in name)
+    if not isinstance(name, str):
+        return False
+    if name.startswith("git+"):
+        return ":" in name or "#" in name
+    # One that lacks its `git+` is told so. As a path, it would be shown with its password.
+    return bool(re.match(r"(https?|ssh|git|file)://|git@[\w.-]+:", name))
 
 
 def without_credentials(text: str) -> str:

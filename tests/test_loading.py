@@ -172,6 +172,34 @@ def test_a_secret_in_a_setting_is_not_stored_and_a_resume_asks_for_it(teamflow):
     assert teamflow("resume", "--set", secret).out == "13\n"
 
 
+def test_a_configuration_with_the_wrong_ending_is_not_passed_over():
+    configure(CONFIGURATION)
+    configuration_path().rename(configuration_path().with_suffix(".yml"))
+    assert "config.yml. Rename it to config.yaml." in refusal()
+
+
+def test_an_unknown_backend_names_the_configuration_as_a_place_for_it():
+    assert str(configuration_path()) in refusal(**{"teammates.logic.backend": "ours"})
+
+
+def test_a_setting_for_a_childs_task_says_that_it_is_out_of_reach():
+    assert "out of reach" in refusal(**{"tasks.child.tasks.a.timeout": "1m"})
+
+
+@pytest.mark.parametrize("address", ["https://ci:hunter2@example.com/r@v1#a.yaml", "git@host:r@v1"])
+def test_an_address_without_its_prefix_is_not_taken_for_a_path(teamflow, address):
+    for message in (refusal(f"extends: {address}"), teamflow("run", address).err):
+        assert "doesn't start with git+" in message
+        assert "hunter2" not in message
+
+
+@pytest.mark.parametrize("command", ["run", "show", "validate", "doctor"])
+def test_a_shipped_recipes_name_in_place_of_a_file_is_told_how_to_get_it(teamflow, command):
+    done = teamflow(command, "review")
+    assert done.code == 2
+    assert "teamflow init review" in done.out + done.err
+
+
 def test_review_and_validate_take_settings_and_a_recipe_that_extends(teamflow, repo):
     repo.write("review.yaml", "extends: review\ntasks: {review: {tasks: {hunt: {when: 'false'}}}}")
     repo.commit()

@@ -9,6 +9,7 @@ from types import MappingProxyType
 from typing import Any
 
 from teamflow.errors import TeamflowError, suggest
+from teamflow.paths import configuration_path
 from teamflow.recipe.idle_teammates import idle_teammates
 from teamflow.recipe.model import Catalog, Recipe
 from teamflow.recipe.read.arguments import normalised
@@ -124,7 +125,9 @@ def find_backend(name: str, known: Backends) -> BackendConfig:
     if name in ("acp", "command", "openai"):
         hint = f"Declare one of `type: {name}` under 'backends', and use its name."
     else:
-        hint = suggest(name, known)
+        # A shared recipe may count on each of its users to declare it.
+        places = f"in the recipe or in {configuration_path()}"
+        hint = f"{suggest(name, known)} Or declare it under 'backends', {places}."
     raise TeamflowError(f"Unknown backend '{name}'. {hint}")
 
 

@@ -16,9 +16,12 @@ class Problem:
     column: int
     message: str
 
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}" if self.line else str(self.file)
+
     def __str__(self) -> str:
-        place = f"{self.file}:{self.line}:{self.column}" if self.line else self.file
-        return f"{place}: {self.message}".replace("\n", "\\n")
+        return f"{self.place}: {self.message}".replace("\n", "\\n")
 
 
 class RecipeError(TeamflowError):

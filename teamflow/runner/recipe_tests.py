@@ -49,7 +49,7 @@ def find_tests(paths: Iterable[Path]) -> list[Path]:
             continue
         tests = list(filter(is_test, yaml_files_in(path)))
         if not tests:
-            raise TeamflowError(f"There is no *.test.yaml in {path}.")
+            raise TeamflowError(f"There is no *.test.yaml in {path.absolute()}.")
         found += tests
     return found
 

@@ -41,6 +41,8 @@ class RemoteRef:
     @classmethod
     def parse(cls, text: str) -> RemoteRef:
         """Read `git+URL@REF`. No message repeats it, since a mistyped one may show a password."""
+        if not text.startswith("git+"):
+            raise TeamflowError(f"The address doesn't start with git+. {_FORM}")
         found = _SOURCE.fullmatch(text)
         if not found or not text.isprintable():
             raise TeamflowError(f"The address has no https, ssh, git or file URL. {_FORM}")

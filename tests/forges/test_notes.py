@@ -47,6 +47,7 @@ def test_another_clone_reads_what_was_recorded(repo, origin, teamflow, monkeypat
     assert [task["id"] for task in note["tasks"]] == ["write", "save"]
     assert "## mend passed" in teamflow("report", "--commit", "origin/fix", cwd=other).out
     assert "No run is recorded" in teamflow("report", "--commit", "HEAD", cwd=other).err
+    assert "teamflow report --commit COMMIT" in teamflow("report", cwd=other).err
     assert "no commit 'nope'" in teamflow("report", "--commit", "nope", cwd=other).err
 
 

@@ -131,12 +131,63 @@ def test_each_problem_names_the_file_and_line_that_it_came_from(problems, write,
         (EXTENDS + "tasks: {new: {prompt: {append: Hi}}}", "Write the text directly."),
         (EXTENDS + "tasks: {look: {prompt: {append: [a]}}}", "Give some text here"),
         (EXTENDS + "tasks: {new: {run: [echo, '{{ recipe.dri }}']}}", "Did you mean 'dir'?"),
+        (EXTENDS + "tasks: {dcos: {retries: 1}}", "no task 'dcos' to change. Did you mean 'docs'"),
+        (EXTENDS + "tasks: {docs: {prompt: Hi}}", "To change its kind, add `run: null`."),
         ("min_teamflow: soon", "takes a version"),
         ("new: 1\nmin_teamflow: 0.10\nextends: gone", "2:15: This recipe needs teamflow 0.10 or"),
     ],
 )
 def test_a_mistake_gets_one_message(problem, text, expected):
     assert expected in problem(text)
+
+
+@pytest.mark.parametrize(
+    ("section", "name"), [("tasks", "docs"), ("teammates", "ann"), ("inputs", "depth")]
+)
+def test_removing_what_the_base_still_uses_names_both_places(problem, write, section, name):
+    user = "{needs: docs, teammate: ann, prompt: '{{ inputs.depth }}'}"
+    write("team/middle.yaml", f"extends: base.yaml\ntasks: {{look: null, user: {user}}}")
+    message = problem(f"extends: team/middle.yaml\n{section}:\n  {name}: null")
+    assert f"'{name}' is used here, but " in message
+    assert "recipe.yaml:3:3 removes it." in message
+
+
+def test_a_change_to_a_name_that_the_base_lacks_is_warned_of(load):
+    recipe = load(
+        """
+        extends: review
+        inputs: {failon: {default: high}}
+        teammates: {raeder: {model: large}}
+        prompts: {barr: Report less.}
+        """
+    )
+    assert [warning.split()[-1] for warning in recipe.warnings] == [
+        "'fail_on'?",
+        "'reader'?",
+        "'bar'?",
+    ]
+    assert "No template reads the input 'failon'" in recipe.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "additions",
+    [
+        "teammates: {dev: {}}\ntasks: {a: {teammate: dev, prompt: Hi}}",
+        "teammates: {dev: {}}\ntasks: {a: {teammate: '{{ env.WHO }}', prompt: Hi}}",
+        "teammates: {dev: {}}\ntasks: {a: {teammate: prover, plan_approval: dev, prompt: Hi}}",
+        "teammates: {dev: {}, prover: {can: delegate}}",
+        "inputs: {cap: {default: 1}}\nlimits: {cost_usd: '{{ inputs.cap }}'}",
+        "inputs: {cap: {default: 1}}\noutput: '{{ inputs | tojson }}'",
+        "prompts: {ours: Be kind., bar: {append: '{% include \"ours\" %}'}}",
+    ],
+)
+def test_an_addition_that_may_be_used_is_not_warned_of(load, additions):
+    assert load(f"extends: review\n{additions}").warnings == ()
+
+
+def test_a_path_may_start_at_the_home_folder(load, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "team"))
+    assert list(load("extends: ~/base.yaml").tasks) == ["look", "docs"]
 
 
 def test_a_circle_through_other_files_is_refused(problem, write):

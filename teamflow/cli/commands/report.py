@@ -7,6 +7,7 @@ import click
 from teamflow.cli import report_formats
 from teamflow.cli.options import FilePath, json_option, open_run, run_argument, store_option
 from teamflow.cli.terminal.output import echo_data, write_file
+from teamflow.errors import TeamflowError
 
 _FORMAT_BY_SUFFIX = {".html": "html", ".json": "json", ".sarif": "sarif", ".xml": "junit"}
 
@@ -45,7 +46,7 @@ def report_command(
 
     format = _choose_format(format, output, as_json)
     if commit is None:
-        text = report_formats.render(open_run(store, run), format)
+        text = _report_from_store(store, run, format)
     else:
         text = _report_from_notes(commit, run, format)
     if output is None:
@@ -53,6 +54,19 @@ def report_command(
         return
     write_file(output, text)
     own_files.remember(Store.locate(store), output)
+
+
+def _report_from_store(store: str | None, run: str | None, format: str) -> str:
+    from teamflow.store.runs.layout import Store
+
+    try:
+        stored = open_run(store, run)
+    except TeamflowError as error:
+        if Store.locate(store).runs():
+            raise
+        hint = "For one that another clone has published: teamflow report --commit COMMIT"
+        raise TeamflowError(f"{error} {hint}") from None
+    return report_formats.render(stored, format)
 
 
 def _report_from_notes(commit: str, run: str | None, format: str) -> str:

@@ -37,9 +37,11 @@ class Permissions:
             if name not in inputs or inputs[name] in allowed:
                 continue
             if name in powers_of_inputs(recipe).approvals and not self.may_approve:
+                is_required = recipe.inputs[name].required
+                cure = "you can't start this recipe" if is_required else "leave it out"
                 raise TeamflowError(
-                    f"The input '{name}' bears on whether a patch is applied unasked, so leave it "
-                    "out. The user can allow it with `teamflow mcp --allow-approve`."
+                    f"The input '{name}' bears on whether a patch is applied unasked, so {cure}. "
+                    "The user can allow it with `teamflow mcp --allow-approve`."
                 )
             values = ", ".join(f"`{command}`" for command in self.commands) or "none"
             raise TeamflowError(

@@ -1,5 +1,6 @@
 """How `--dry-run` shows what a run would do."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from textwrap import indent
@@ -7,6 +8,8 @@ from textwrap import indent
 from teamflow.runner.dry_run.forecast import Expectation, Forecast, TaskForecast, TeammateForecast
 from teamflow.text import one_line, pluralise
 
+# All of a long path but its last two names. A shared script's would otherwise fill the line.
+_LONG_PATH = re.compile(r"(?<!\S)/\S{40,}(?=/[^/\s]+/[^/\s]+)")
 _WORDS = {
     Expectation.RUN: "runs",
     Expectation.MAYBE: "may run",
@@ -57,7 +60,7 @@ def _detail(task: TaskForecast) -> str:
         work = f"{task.teammate} on {task.backend}"
     elif task.command:
         command = task.command if isinstance(task.command, str) else shlex.join(task.command)
-        work = f"$ {one_line(command, 60)}"
+        work = f"$ {one_line(_LONG_PATH.sub('…', command), 60)}"
     elif task.prompt is not None:
         work = "asks you"
     return " · ".join(filter(None, [work, one_line(task.reason or "")]))

@@ -27,6 +27,7 @@ def extend(document: Document, files: RecipeFiles, extenders: tuple[Path, ...] =
         raise RecipeError([document.problem_at(("extends",), str(error))]) from None
     extend(base, files, chain)
     document.problems |= base.problems
+    document.removed |= base.removed
     document.other_files += [base.path, *base.other_files]
     own = {name: entry for name, entry in document.root.value.items() if name != "extends"}
     over = replace(document.root, value=own)

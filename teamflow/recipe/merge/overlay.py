@@ -70,6 +70,7 @@ class Overlay:
                 entries[name] = (key, self._merged(entries[name][1], value, at, inner_schema))
             else:
                 entries[name] = (key, value)
+                self._document.added[at] = list(base.value)
         return replace(over, value=entries)
 
     def _take_null(
@@ -79,6 +80,7 @@ class Overlay:
         is_spelt_out = null.value != ""
         if name in entries and is_spelt_out:
             del entries[name]
+            self._document.removed[where] = self._document.place_of(key)
         elif name in entries:
             # A section whose lines are all commented out must not take the base's with it.
             if len(where) > 1 and not is_null(entries[name][1]):

@@ -82,6 +82,7 @@ class _Setting:
     # Where its path was lost: the section, the name, and the names that are there.
     _lost_at: tuple[str, str] = ("", "")
     _known: set[str] = field(default_factory=set)
+    _is_in_a_child: bool = False
 
     @classmethod
     def parse(cls, path: str, text: str, folder: Path) -> _Setting:
@@ -116,6 +117,7 @@ class _Setting:
             if name not in known:
                 self._lost_at = (section, name)
                 self._known |= known
+                self._is_in_a_child = section == "tasks" and "recipe" in entries_of(node)
                 is_new_entry = index + 2 == len(self.steps) and isinstance(self.value.value, dict)
                 return is_new_entry and (is_outermost or section == "backends")
             node = child_of(child_of(node, section), name)
@@ -139,6 +141,8 @@ class _Setting:
         message = f"Unknown {_NAMED[section]} '{name}'. {suggest(name, self._known)}"
         if name in self._known:
             message = f"There is no '{self.steps[-1]}' to remove."
+        elif self._is_in_a_child:
+            message = "A child recipe's tasks are out of reach. Give the child an input for this."
         return self.file.problem(0, 0, message)
 
 

@@ -122,6 +122,11 @@ class ReadContext:
             if not self._parse(text, self._prompt_origins[name]):
                 texts[name] = ""  # It has been reported once, which is enough.
 
+    @property
+    def prompt_texts(self) -> list[str]:
+        """The texts under `prompts`."""
+        return list(self._prompts.texts.values()) if self._prompts else []
+
     def prompt(self, value: Any, where: KeyPath, scope: TemplateScope) -> Template:
         """Make a template of text, or of the file in `{file: PATH}`."""
         text, origin = self._prompt_text(value, where)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from teamflow import shipped
 from teamflow.errors import TeamflowError, suggest
-from teamflow.paths import is_address, without_credentials
+from teamflow.paths import expand_home, is_address, without_credentials
 from teamflow.recipe.templates.template import is_template
 from teamflow.recipe.yaml.documents import read_bytes
 from teamflow.recipe.yaml.parser import YamlFile
@@ -70,7 +70,7 @@ class RecipeFiles:
 
     def beside(self, name: str, by: YamlFile) -> Path:
         """The file or folder that the file `by` names with a path."""
-        path = by.folder / name
+        path = by.folder / expand_home(name)
         if owner := self._repository_of(by.path):
             _require_inside(owner.root, path)
         return path

@@ -16,6 +16,7 @@ from teamflow.recipe.numbers import as_number
 from teamflow.recipe.problems import Problem, RecipeError
 from teamflow.recipe.read import graph_checks
 from teamflow.recipe.read.approval_warnings import warn_of_unheeded_approvals
+from teamflow.recipe.read.change_warnings import warn_of_unused_additions
 from teamflow.recipe.read.context import IN_RUN, ReadContext
 from teamflow.recipe.read.files import RecipeFiles
 from teamflow.recipe.read.input_specs import read_input
@@ -167,6 +168,7 @@ def _read_recipe(context: ReadContext, load_child: LoadChild) -> Recipe:
     warn_of_unskipped_tasks(document, reader)
     warn_of_unheeded_approvals(document, tasks, output)
     warn_of_loop_mistakes(context, reader)
+    warn_of_unused_additions(context, reader.tasks.values())
 
     return Recipe(
         path=document.path,

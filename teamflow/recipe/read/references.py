@@ -157,7 +157,8 @@ class ReferenceChecker:
             return {}
         name = str(chain[1])
         if name not in self._inputs:
-            raise TeamflowError(f"Unknown input '{name}'. {self._hint_for_input(name)}")
+            removal = self._context.document.explain_removal("inputs", name)
+            raise TeamflowError(removal or f"Unknown input '{name}'. {self._hint_for_input(name)}")
         spec = self._inputs[name]
         if spec.type == UNKNOWN_TYPE:
             return {}

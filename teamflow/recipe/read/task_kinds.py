@@ -84,7 +84,8 @@ class WorkReader:
     def _check_teammate(self, name: str, where: KeyPath, *others: str) -> None:
         if name not in self._teammates:
             hint = suggest(name, [*self._teammates, *others])
-            self._document.report(where, f"Unknown teammate '{name}'. {hint}")
+            removal = self._document.explain_removal("teammates", name)
+            self._document.report(where, removal or f"Unknown teammate '{name}'. {hint}")
 
     def read_shell(self, keys: Keys, where: KeyPath, scope: TemplateScope) -> Shell:
         command = keys.get("run", "")

@@ -8,12 +8,14 @@ from collections.abc import Iterable, Iterator
 
 from teamflow.errors import suggest
 from teamflow.recipe.read.context import TaskPath, TemplateScope
+from teamflow.recipe.yaml.documents import Document
 
 
 class TaskNames:
     """The names of a recipe's tasks, by the group that they are in."""
 
-    def __init__(self) -> None:
+    def __init__(self, document: Document) -> None:
+        self._document = document
         self._names: dict[TaskPath, set[str]] = {}
 
     def add_group(self, group: TaskPath, names: Iterable[str]) -> None:
@@ -35,6 +37,8 @@ class TaskNames:
             if "round" in scope.names:
                 message += " Its own answers are `output` in 'until', and `previous`."
             return message
+        if removal := self._document.explain_removal("tasks", name):
+            return removal
         for group, names in self._names.items():
             if name in names:
                 lookup = ".output.".join([*group, name])

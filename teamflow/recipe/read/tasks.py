@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from teamflow.errors import suggest
 from teamflow.recipe.model import (
     Action,
     Agent,
@@ -75,7 +76,7 @@ class TaskReader:
         self._work_reader = WorkReader(context, teammates, load_child)
         self._output_reader = OutputReader(context)
         self._default_env = self._read_env(defaults, ("defaults",), BEFORE_RUN.with_names("run"))
-        self.names = TaskNames()
+        self.names = TaskNames(context.document)
         self.tasks: dict[TaskPath, TaskSpec] = {}
         self.needs: dict[TaskPath, list[TaskPath]] = {}
         self.listed_needs: dict[TaskPath, list[TaskPath]] = {}  # without those only mentioned
@@ -171,10 +172,16 @@ class TaskReader:
             return kinds[0]
         if kinds:
             message = f"A task has one kind, but this has '{kinds[0]}' and '{kinds[1]}'."
-            self._document.report_key((*where, kinds[1]), f"{message} Make two tasks.")
+            cure = "Make two tasks."
+            if (*where, kinds[1]) in self._document.added:
+                cure = f"To change its kind, add `{kinds[0]}: null`."
+            self._document.report_key((*where, kinds[1]), f"{message} {cure}")
         elif not self._document.has_refusal(where):
             choices = ", ".join(_KIND_KEYS)
             message = f"The task '{where[-1]}' does nothing. Give it one of: {choices}."
+            if names_in_base := self._document.added.get(where):
+                hint = suggest(str(where[-1]), names_in_base)
+                message = f"There is no task '{where[-1]}' to change. {hint}"
             self._document.report_key(where, message)
         return None
 

@@ -60,6 +60,10 @@ class Document:
         self.file = YamlFile(path, source, path.parent)
         self.other_files: list[Path] = []  # those that have been merged into it
         self.named_paths: dict[KeyPath, Path] = {}  # where each value that is a path leads
+        # What `extends` and `--set` have changed: each new key with those that were there before
+        # it, and each key that is gone with the place of its `null`.
+        self.added: dict[KeyPath, list[str]] = {}
+        self.removed: dict[KeyPath, str] = {}
         self.problems: set[Problem] = set()
         self.warnings: list[Problem] = []
         self._with_refusals: set[KeyPath] = set()
@@ -170,6 +174,22 @@ class Document:
 
     def warn(self, where: KeyPath, message: str, *, line: int = 1) -> None:
         self.warnings.append(self.problem_at(where, message, line))
+
+    def warn_of_key(self, where: KeyPath, message: str) -> None:
+        key, _ = self._find(where)
+        self.warnings.append(self._problem_with_node(key, message))
+
+    def place_of(self, node: YamlNode) -> str:
+        return self._problem_with_node(node, "").place
+
+    def explain_removal(self, section: str, name: str) -> str | None:
+        """What to say of an unknown name, if a `null` has taken it out of such a section."""
+        for where, place in self.removed.items():
+            if where[-2:] == (section, name):
+                return (
+                    f"'{name}' is used here, but {place} removes it. Keep it, or change this too."
+                )
+        return None
 
     def add(self, problem: Problem) -> None:
         """Add a problem, which may be in another file. Too many end the reading."""

@@ -41,6 +41,11 @@ def test_an_input_is_followed_to_where_it_is_run(text, is_run):
     assert powers_of_inputs(recipe).commands == ({"x"} if is_run else set())
 
 
+def test_a_required_input_that_is_held_back_is_not_to_be_left_out():
+    with pytest.raises(TeamflowError, match="you can't start this recipe"):
+        Permissions().check_inputs(load_recipe(shipped.recipes()["fix"]), {"findings": []})
+
+
 def test_the_test_command_of_every_shipped_recipe_and_of_older_copies_is_held_back():
     copies = (ROOT / "tests/releases/0.1.0/recipes").glob("*.yaml")
     for path in [*shipped.recipes().values(), *(each for each in copies if "." not in each.stem)]:

@@ -149,6 +149,11 @@ def test_every_shipped_recipe_is_foreseen_to_its_end(name):
     assert forecast.conversations > 0 or name == "quickstart"
 
 
+def test_a_command_with_a_long_path_is_shown_by_its_end(teamflow):
+    write(f"tasks: {{lint: {{run: [/{'deep/' * 20}scripts/lint.sh, --all]}}}}")
+    assert "$ …/scripts/lint.sh --all" in teamflow("run", RECIPE, "--dry-run").out
+
+
 def test_the_command_prints_text_or_json_and_says_when_the_run_would_fail(teamflow, api):
     write([chat(api, "ann"), "tasks: {a: {prompt: 'Hi {{ env.WHO }}'}}"])
     shown = teamflow("run", RECIPE, "--dry-run", env={"WHO": "\x1b[2Jyou"})
