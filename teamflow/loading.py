@@ -137,7 +137,8 @@ def _refuse_a_shipped_name(path: Path, stored: Mapping[Path, bytes]) -> None:
     """`extends` takes one, so it is a likely slip in a command too."""
     if stored or os.path.lexists(path) or path.stem not in shipped.recipes():
         return
-    message = f"There is no such file. For the shipped recipe, first run: teamflow init {path.stem}"
+    cure = f"teamflow init {path.stem}, which writes {path.stem}.yaml"
+    message = f"There is no such file. For the shipped recipe, run {cure}."
     raise RecipeError([Problem(path, 1, 1, message)])
 
 

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 import trio
 
-from teamflow import processes, shipped
+from teamflow import processes
 from teamflow.cli import finish
 from teamflow.cli.exit_codes import ExitCode
 from teamflow.cli.find_run import find_run
@@ -21,9 +21,7 @@ from teamflow.cli.inputs import parse_assignments
 from teamflow.cli.terminal.output import never_blocking, note
 from teamflow.cli.terminal.progress import ProgressView, progress
 from teamflow.cli.terminal.questions import terminal_asker
-from teamflow.errors import TeamflowError
 from teamflow.loading import load_recipe
-from teamflow.paths import is_address
 from teamflow.recipe.model import Recipe
 from teamflow.runner import launch, recipe_copy
 from teamflow.runner.options import RunOptions
@@ -71,12 +69,6 @@ class Flags:
 
 def run(name: str, flags: Flags) -> int:
     """Start a run of the recipe at a path or an address, and return the exit code."""
-    path = Path(name)
-    if not is_address(name) and not path.exists() and path.stem in shipped.recipes():
-        raise TeamflowError(
-            f"There is no file {path}. To use the shipped recipe: teamflow init {path.stem}, "
-            f"then teamflow run {path.stem}.yaml"
-        )
     return start(load_recipe(name, settings=flags.settings), flags, {})
 
 

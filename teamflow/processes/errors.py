@@ -42,9 +42,12 @@ def _cause(
         return "too many open files. Run fewer tasks at once, or raise the limit with `ulimit -n`"
     if not cwd.is_dir():
         return f"there is no directory {cwd}"
+    program = argv[0]
+    if error.errno == errno.EACCES and "/" in program and (cwd / program).is_file():
+        # git on Windows commits a new script without its executable bit.
+        return f"{error.strerror}. Make it executable, or put its interpreter before it"
     if error.errno != errno.ENOENT:
         return str(error.strerror)
-    program = argv[0]
     if "/" in program and (cwd / program).exists():
         return (
             "the interpreter on its first line (#!) was not found. "

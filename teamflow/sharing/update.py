@@ -68,7 +68,9 @@ def _numbers(version: str) -> tuple[int, ...]:
 def _differences(old: Path, new: Path) -> Iterator[str]:
     """A unified diff of every file, since a task may run any of them through `recipe.dir`."""
     old_names, new_names = _names_in(old), _names_in(new)
-    for name in sorted(old_names | new_names):
+    # Python leaves these beside a script that it has run. One that the new commit has is shown.
+    litter = {name for name in old_names - new_names if "__pycache__" in name.parts}
+    for name in sorted((old_names | new_names) - litter):
         before = _content(old / name) if name in old_names else None
         after = _content(new / name) if name in new_names else None
         if before == after:

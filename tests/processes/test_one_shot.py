@@ -118,7 +118,7 @@ async def test_a_failing_callback_still_ends_the_program():
     [
         (["no-such-program"], {}, ProgramMissing, "'no-such-program' was not found on PATH"),
         (["./nothing"], {}, ProgramMissing, "'./nothing' was not found"),
-        (["./plain"], {}, ProcessError, "Permission denied"),
+        (["./plain"], {}, ProcessError, "Permission denied. Make it executable"),
         (["./windows"], {}, ProcessError, "Unix line endings"),
         ([], {}, ProcessError, "empty"),
         (["true"], {"cwd": "nowhere"}, ProcessError, "no directory nowhere"),

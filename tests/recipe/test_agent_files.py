@@ -50,6 +50,8 @@ def test_an_agent_files_settings_are_not_dropped_in_silence(write, load):
     assert "its own `model`" in model
     assert "its own `access`" in tools
     assert not load(recipe("from: a.md, model: large, access: write")).warnings
+    write("a.md", "---\ndisallowedTools: Bash\npermissionMode: plan\n---\nYou plan.\n")
+    assert len(load(recipe("from: a.md")).warnings) == 2
 
 
 @pytest.mark.parametrize(
@@ -88,6 +90,7 @@ def test_a_folder_of_skills_gives_each_once_and_their_files_count_in_fingerprint
         ("from: agent.toml", "takes an agent's Markdown file"),
         ("skills: gone", "There is no folder"),
         ("skills: empty", "nor any folder in it has a SKILL.md"),
+        ("skills: lower", "one/skill.md to SKILL.md."),
         ("skills: [vague]", "needs front matter with a `description`"),
     ],
 )
@@ -95,6 +98,9 @@ def test_a_bad_file_is_reported_at_its_key(write, problem, keys, said):
     write("bare.md", "---\nname: bare\n---\n")
     write("agent.toml", 'developer_instructions = "Audit."')
     write("empty/notes.txt", "Nothing.")
+    write("lower/README.md", "Ours.")
+    write("lower/one/skill.md", SKILL.format("Sums"))
+    write("lower/two/SKILL.md", SKILL.format("Dates"))
     write("vague/SKILL.md", "Do it well.")
     found = problem(recipe(keys))
     assert found.startswith("2:")

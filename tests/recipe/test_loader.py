@@ -160,6 +160,8 @@ def test_a_script_is_never_a_template(load):
     assert (recipe.tasks["a"].work.command, recipe.tasks["a"].cache) == (script, CacheSpec())
     [warning] = recipe.warnings
     assert ":6:10: A script is never a template" in warning
+    [warning] = load("tasks: {a: {run: 'sh {{ recipe.dir }}/lint.sh'}}").warnings
+    assert 'add `env: {VALUE: "{{ recipe.dir }}"}`' in warning
 
 
 def test_prompts_and_schemas_come_from_files_beside_the_recipe(write, load, problems):

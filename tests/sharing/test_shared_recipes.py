@@ -91,6 +91,26 @@ def test_init_writes_a_recipe_that_extends_and_show_and_test_take_it(teamflow, p
     assert "2 passed" in teamflow("test").out
 
 
+def test_review_passes_over_no_recipe_in_silence_for_its_ending(teamflow, publisher, repo):
+    publisher.write("review.yml", "tasks: {ours: {run: echo}}")
+    publisher.release("two")
+    assert "Wrote review.yaml" in teamflow("init", publisher.address(path="review.yml")).out
+    (repo.path / "review.yaml").rename(repo.path / "review.yml")
+    assert "rename it to review.yaml" in teamflow("review", "-i", "depth=none").err
+
+
+def test_update_shows_nothing_that_python_has_left_in_the_old_copy(teamflow, publisher, repo):
+    repo.write("r.yaml", f"extends: {publisher.address()}")
+    litter = load_recipe("r.yaml").files[1].parent / "__pycache__"
+    litter.mkdir()
+    (litter / "left.pyc").write_bytes(b"\0")
+    publisher.write("team/__pycache__/committed.pyc", "new")
+    publisher.release("two")
+    shown = teamflow("update").out
+    assert "committed.pyc" in shown
+    assert "left.pyc" not in shown
+
+
 def test_a_child_may_be_shared_at_a_branch_or_a_commit(publisher, repo):
     publisher.git("branch", "team/next")
     second = publisher.release("two")

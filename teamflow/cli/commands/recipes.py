@@ -100,7 +100,7 @@ def _extend_shared(address: str) -> list[str]:
     from teamflow.sharing.address import parse_address
 
     _, path = parse_address(address)
-    name = Path(path).name
+    name = f"{Path(path).stem}.yaml"  # `review` and `fix` look for no other ending.
     _refuse_if_taken([name])
     load_recipe(address)
     quoted = json.dumps(without_credentials(address), ensure_ascii=False)

@@ -57,6 +57,8 @@ def _find_recipe() -> Path:
 
     if Path(_RECIPE).exists():
         return Path(_RECIPE)
+    if Path("review.yml").exists():
+        note(f"This is the shipped review. To use review.yml, rename it to {_RECIPE}.")
     root = project_root(Path.cwd())
     if (root / _RECIPE).exists():
         note(f"This is the shipped review. For the project's own, run it in {root}.")

@@ -21,6 +21,8 @@ _ENTRY = re.compile(r"^([\w-]+)[ \t]*:(.*(?:\n(?![\w-]+[ \t]*:|#).*)*)", re.MULT
 _SETTINGS = {
     "model": "model",
     "tools": "access",
+    "disallowedTools": "access",
+    "permissionMode": "access",
     "effort": "effort",
     "maxTurns": "max_turns",
     "max_turns": "max_turns",
@@ -72,12 +74,21 @@ def _skill_folders(path: Path) -> list[Path]:
         return [path.parent]
     if not path.is_dir():
         raise TeamflowError(f"There is no folder {path}. The path is relative to the recipe.")
-    if (path / _SKILL_FILE).exists():
+    if _is_skill(path):
         return [path]
-    folders = sorted(file.parent for file in path.glob(f"*/{_SKILL_FILE}"))
+    folders = sorted(filter(_is_skill, path.glob("*")))
     if not folders:
         raise TeamflowError(f"Neither {path} nor any folder in it has a {_SKILL_FILE}.")
     return folders
+
+
+def _is_skill(folder: Path) -> bool:
+    """Where file names ignore case, `skill.md` works. It must not be passed over elsewhere."""
+    names = {file.name for file in folder.glob("*")}
+    for name in names:
+        if name.lower() == _SKILL_FILE.lower() and _SKILL_FILE not in names:
+            raise TeamflowError(f"Rename {folder / name} to {_SKILL_FILE}.")
+    return _SKILL_FILE in names
 
 
 def _read_skill(context: ReadContext, folder: Path) -> Skill:

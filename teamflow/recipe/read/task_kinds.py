@@ -19,7 +19,7 @@ LoadChild = Callable[[str, KeyPath], Recipe | None]
 
 # Narrow enough to pass over the {{.Id}} and ${{ github.sha }} that are meant for other tools.
 _TEMPLATE_IN_SCRIPT = re.compile(
-    r"(?<!\$)\{\{ *(?:(?:inputs|tasks|env|run|outer)\.[\w.-]+"
+    r"(?<!\$)\{\{ *(?:(?:inputs|tasks|env|run|outer|recipe)\.[\w.-]+"
     r"|(?:item|round|previous)\b[\w.-]*)[^{}\n]*\}\}"
 )
 # A shell gives 126 and 127 for a command that it can't run, which must not pass for an answer.
