@@ -31,7 +31,7 @@ def approve_command(
 
 @click.command("reject")
 @click.argument("task", required=False)
-@click.option("--comment", help="Why. A teammate whose plan is rejected gets it as feedback.")
+@click.option("--comment", help="Why. A recipe can send it back to the agent.")
 @run_option
 @store_option
 def reject_command(

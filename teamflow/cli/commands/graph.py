@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 @click.command("graph")
 @click.argument("source", metavar="[RECIPE|RUN]", required=False, type=click.Path())
-@click.option("--format", type=click.Choice(["text", "mermaid", "dot", "svg"]))
+@click.option(
+    "--format", type=click.Choice(["text", "mermaid", "dot", "svg"]), help="Default: text."
+)
 @run_option
 @json_option
 @store_option

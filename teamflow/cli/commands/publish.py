@@ -68,7 +68,11 @@ def _shared_options(command: Callable[..., ExitCode]) -> Callable[..., ExitCode]
 
 
 @publish_command.command("github", short_help="Post its review or its branch to GitHub.")
-@click.option("--repo", metavar="OWNER/NAME", help="Default: $GITHUB_REPOSITORY.")
+@click.option(
+    "--repo",
+    metavar="OWNER/NAME",
+    help="Default: $GITHUB_REPOSITORY or, for a branch, the remote's.",
+)
 @click.option("--pr", type=click.IntRange(1), metavar="NUMBER", help="Default: the CI job's.")
 @click.option(
     "--author",

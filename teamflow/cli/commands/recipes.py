@@ -71,11 +71,11 @@ def _print_test(path: Path, passed: bool, problems: str) -> None:
 
 
 @click.command("init")
-@click.argument("template", default="review")
+@click.argument("template", default="review", metavar="[NAME]")
 def init_command(template: str) -> None:
     """Copy a shipped recipe and its tests here.
 
-    TEMPLATE is review (the default), fix, implement, issue-to-pr, best-of, lead or quickstart.
+    NAME is review (the default), fix, implement, issue-to-pr, best-of, lead or quickstart.
     Given git+URL@REF#PATH, it writes a recipe that extends that one.
     """
     names = _extend_shared(template) if is_address(template) else _copy_shipped(template)

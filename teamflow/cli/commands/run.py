@@ -30,7 +30,7 @@ _RUN_OPTIONS = [
     click.option("--mock", type=_FILE, help="Play scripted answers, and call no model."),
     click.option("--record", type=_FILE, help="Save the agents' answers as a mock file."),
     click.option("--no-cache", is_flag=True, help="Neither read nor write the cache."),
-    click.option("-y", "--yes", is_flag=True, help="Approve all, and take default answers."),
+    click.option("-y", "--yes", is_flag=True, help="Say yes to approvals, and take defaults."),
     click.option("--stay", is_flag=True, help="Keep the team up until `teamflow stop`."),
     click.option(
         "--detach", is_flag=True, help="Return once the run has begun, and leave it going."
@@ -39,7 +39,7 @@ _RUN_OPTIONS = [
     click.option(
         "--cluster",
         metavar="ADDRESS",
-        help="Run readers and worktrees on this Dask cluster. `local` starts one.",
+        help="Run agents on this Dask cluster. `local` starts one.",
     ),
     click.option(
         "--report",
