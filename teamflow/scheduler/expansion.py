@@ -161,7 +161,7 @@ def _attempt_group(tree: TaskTree, node: TaskNode, context: TaskContext) -> Expa
     tasks = structure.inner_tasks(node.task)
     if isinstance(node.task.work, ChildRecipe):
         tasks = context.bound_recipe.recipe.tasks  # these have the numbers from its inputs
-    yield tree.declare(tasks, context, node, f"{attempt_id}.")
+    yield tree.declarations.nodes_for(tasks, context, node, f"{attempt_id}.")
     if reason := tree.finish_timeout(node):
         return replace(TaskEnding.failed(reason), error_names_task=True)
     return parent_endings.ending_from_children(node.children)

@@ -134,7 +134,8 @@ class Scheduler:
         tree = self._tree
         recipe = self._bound_recipe.recipe
         self._has_started = True
-        nodes = tree.declare(recipe.tasks, TaskContext(self._bound_recipe, self._scope))
+        context = TaskContext(self._bound_recipe, self._scope)
+        nodes = tree.declarations.nodes_for(recipe.tasks, context)
         tree.add(nodes)
         for node in nodes:
             if node.id not in self._chosen:

@@ -10,12 +10,11 @@ from typing import Protocol
 from teamflow import graph
 from teamflow.errors import TeamflowError
 from teamflow.fingerprints import digest
-from teamflow.recipe import structure
-from teamflow.recipe.model import TaskSpec
 from teamflow.recipe.read.graph_checks import MAX_TASKS
 from teamflow.results import Status, TaskKind, TaskResult
-from teamflow.scheduler import skip_or_block
+from teamflow.scheduler import inheritance, skip_or_block
 from teamflow.scheduler.bound_recipes import BoundRecipe, RoutedTeammate
+from teamflow.scheduler.declarations import Declarations
 from teamflow.scheduler.earlier_results import EarlierResults
 from teamflow.scheduler.events import StopRequested
 from teamflow.scheduler.instructions import (
@@ -26,12 +25,11 @@ from teamflow.scheduler.instructions import (
     StoreResult,
     UpdateTask,
 )
-from teamflow.scheduler.node_builder import new_node, rewind
+from teamflow.scheduler.node_builder import rewind
 from teamflow.scheduler.nodes import (
     CALLED_OFF,
     EffectOnDependants,
     Expansion,
-    TaskContext,
     TaskEnding,
     TaskNode,
 )
@@ -75,6 +73,7 @@ class TaskTree:
         self.spec = spec
         self.earlier = EarlierResults(spec.earlier, mocked=spec.mocked, redo=spec.redo)
         self.timers = Timers()
+        self.declarations = Declarations(self.check_task_limit)
         self.nodes: dict[str, TaskNode] = {}
         self.roots: list[TaskNode] = []
         self.teammates: dict[str, RoutedTeammate] = {}  # of every recipe, by their full names
@@ -89,7 +88,6 @@ class TaskTree:
         self._unblocked: deque[TaskNode] = deque()  # they wait for nothing, and `advance` is next
         self._reserved_tasks = 0
         self._worktrees = WorktreeAssigner()
-        self._path_lengths: dict[int, dict[str, float]] = {}  # by the `id` of a mapping of tasks
 
     # Instructions
 
@@ -117,35 +115,6 @@ class TaskTree:
                 teammate.given_up.update(previous.given_up)
             self.teammates[teammate.name] = teammate
         self.instruct(RegisterTeammates(tuple(bound.team.values())))
-
-    def declare(
-        self,
-        tasks: Mapping[str, TaskSpec],
-        context: TaskContext,
-        parent: TaskNode | None = None,
-        prefix: str = "",
-    ) -> list[TaskNode]:
-        """Make the nodes of a recipe's or a group's tasks, and enter them in `context`'s scope."""
-        self.check_task_limit(len(tasks))
-        path_lengths = self._path_lengths_among(tasks)
-        scope = context.scope
-        for name, task in tasks.items():
-            node = new_node(prefix + name, task, context, parent)
-            node.declared = True
-            node.result.description = task.description
-            node.path_length += path_lengths[name]
-            scope.nodes[name] = node
-        nodes = list(scope.nodes.values())
-        for node in nodes:
-            node.needs = [scope.find(need, node.task) for need in node.task.needs]
-        return nodes
-
-    def _path_lengths_among(self, tasks: Mapping[str, TaskSpec]) -> dict[str, float]:
-        """They are worked out once, because every item of a `for_each` has the same tasks."""
-        if id(tasks) not in self._path_lengths:
-            needs = structure.sibling_needs(tasks)
-            self._path_lengths[id(tasks)] = graph.remaining_lengths(needs)
-        return self._path_lengths[id(tasks)]
 
     def add(self, nodes: list[TaskNode]) -> None:
         """Add tasks to the run. They may need one another, in any order."""
@@ -213,7 +182,9 @@ class TaskTree:
     def _begin(self, node: TaskNode) -> None:
         node.has_begun = True
         node.began_with = (node.context, node.needs_digest)
-        self._inherit_from_needs(node)
+        node.results_to_sync = self.results_stored
+        node.redone |= self.earlier.is_redone(node.id)
+        inheritance.take_from_needs(node)
         if ending := self._reason_not_to_run(node):
             self.end(node, ending)
             return
@@ -226,16 +197,6 @@ class TaskTree:
         self.update(node, Status.RUNNING)
         node.expansion = expander(self, node)
         self._expand(node, node.expansion)
-
-    def _inherit_from_needs(self, node: TaskNode) -> None:
-        node.results_to_sync = self.results_stored
-        node.redone |= self.earlier.is_redone(node.id)
-        node.rest_on(node.needs)
-        if node.parent:
-            node.rest_on([node.parent])
-            node.needs_digest = digest(node.parent.needs_digest, _stamps(node.needs))
-        elif node.needs:
-            node.needs_digest = digest(node.needs_digest, _stamps(node.needs))
 
     def _reason_not_to_run(self, node: TaskNode) -> TaskEnding | None:
         if node.context.is_past_round and node.id in self.earlier.called_off and not node.redone:
@@ -254,9 +215,7 @@ class TaskTree:
 
     def _expand(self, node: TaskNode, expansion: Expansion) -> None:
         """Add the next tasks of an expansion or, if it has no more, end the task."""
-        if node.children:  # each round rests on the one before
-            node.needs_digest = digest(node.needs_digest, _stamps(node.children))
-            node.rest_on(node.children)
+        inheritance.take_from_children(node)
         try:
             children = next(expansion)
         except StopIteration as finished:
@@ -283,26 +242,14 @@ class TaskTree:
         node.expansion = None
         self.timers.cancel(node.timeout_timer)
         self.timers.cancel(self.held.pop(node, None))
-        _prepare_for_dependants(node, ending.effect)
+        inheritance.leave_for_dependants(node, ending.effect)
         if node.children:
-            self._keep_if_nothing_was_redone(node)
+            inheritance.keep_if_nothing_was_redone(node, self.earlier.candidate(node.id))
         self._store(self._timed_result(node))
         for instruction in dict.fromkeys(node.cleanup):  # each round of a loop asks again
             self.instruct(instruction)
         self._unblocked.extend(self._frontier.end(node))
         self._listener.on_ended(node)
-
-    def _keep_if_nothing_was_redone(self, node: TaskNode) -> None:
-        """A group or loop whose work was all kept is kept too, with the time that the work took."""
-        result = node.result
-        earlier = self.earlier.candidate(node.id)
-        if earlier is None or earlier.stamp != result.stamp:
-            return
-        children = node.children
-        if any(child.result.kept for child in children) and not any(map(_did_work, children)):
-            result.kept = True
-            result.started = earlier.started
-            result.seconds = earlier.seconds
 
     def take_back(self, nodes: list[TaskNode], inner: list[TaskNode]) -> None:
         """Have tasks that have ended begin again. The `inner` ones go, and are made anew."""
@@ -397,31 +344,3 @@ class TaskTree:
                 self.end(each, TaskEnding.cancelled(reason))
             elif not each.expansion:
                 self._listener.interrupt(each, reason)
-
-
-def _prepare_for_dependants(node: TaskNode, effect: EffectOnDependants) -> None:
-    """Set what the dependants of a task that has just ended will read from it."""
-    result = node.result
-    node.tolerated = node.declared and node.task.optional and node.has_failed
-    if node.tolerated:
-        effect = EffectOnDependants.LOST
-    node.effect = max(effect, node.overridden_effect)
-    if result.error == CALLED_OFF:  # perhaps before it had taken anything from its needs
-        result.stamp = digest(result.status)
-    elif not result.stamp or result.status is not Status.COMPLETED:
-        # This stamp is the same each time, so failing or being skipped again in a resume is no
-        # reason to redo what went on without the task.
-        result.stamp = digest(result.status, node.needs_digest)
-    if commit := result.details.get("checkout"):
-        node.commits = frozenset({commit})
-    if code := result.details.get("rests_on"):
-        node.rests_on |= {code}
-
-
-def _did_work(node: TaskNode) -> bool:
-    """Whether it ran in this execution. An action that is always worked out again doesn't count."""
-    return not (node.result.kept or node.traits.always_computed or node.status is Status.SKIPPED)
-
-
-def _stamps(nodes: Iterable[TaskNode]) -> list[str | None]:
-    return [node.result.stamp for node in nodes]
