@@ -24,6 +24,8 @@ from teamflow.cli.terminal.questions import terminal_asker
 from teamflow.loading import load_recipe
 from teamflow.recipe.model import Recipe
 from teamflow.runner import launch, recipe_copy
+from teamflow.runner.aborts import RunAborted
+from teamflow.runner.execution import ExecutionEnd
 from teamflow.runner.options import RunOptions
 from teamflow.store.runs.events import RunEvent, RunStarted
 from teamflow.store.runs.header import RunHeader, StoredOptions
@@ -35,7 +37,7 @@ if TYPE_CHECKING:
     from teamflow.processes.detached import Starter
 
 # `launch.start` or `launch.resume`, with all its arguments given but the options.
-Launcher = Callable[[RunOptions], Awaitable[launch.ExecutionEnd]]
+Launcher = Callable[[RunOptions], Awaitable[ExecutionEnd]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +151,7 @@ def _execute(
         try:
             with progress(resumed) as view:
                 end = trio.run(_execute_async, launcher, store, flags, options, view)
-        except launch.RunAborted as error:
+        except RunAborted as error:
             note(str(error))
             return ExitCode.INCOMPLETE
         signal = end.signal
@@ -165,7 +167,7 @@ def _execute(
 
 async def _execute_async(
     launcher: Launcher, store: Store, flags: Flags, options: RunOptions, view: ProgressView
-) -> launch.ExecutionEnd:
+) -> ExecutionEnd:
     """Launch the run, with a cluster and a dashboard beside it if the flags ask for them."""
     options = replace(options, listener=view.listen, asker=terminal_asker(view))
     async with (

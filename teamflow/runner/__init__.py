@@ -1,5 +1,6 @@
 """The runner: it does what the scheduler decides, and tells the scheduler what happened.
 
-Read `runner.py` first: it is the loop between the two. `launch.py` starts or resumes a run around
-that loop, and `attempt.py` takes one attempt through to the module in `work/` for its kind of task.
+Read `runner.py` first: it is the loop between the two. `launch.py` starts or resumes a run, as one
+`execution.py` of that loop. `attempt.py` takes one attempt through to the module in `work/` for its
+kind of task.
 """

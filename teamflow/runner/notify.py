@@ -15,7 +15,8 @@ import trio
 from teamflow import processes
 from teamflow.errors import TeamflowError, describe_error
 from teamflow.results import RunStatus, Status, TaskResult
-from teamflow.runner.launch import ExecutionEnd, RunAborted
+from teamflow.runner.aborts import RunAborted
+from teamflow.runner.execution import ExecutionEnd
 from teamflow.runner.options import RunOptions
 from teamflow.runner.work.shell import argv_of
 from teamflow.store.masking import Masker
