@@ -74,8 +74,8 @@ def _explain_conflict(base: Base, names: list[str]) -> str:
         return f"The patch doesn't apply to the commit that is checked out, in {files}."
     return (
         f"The patch builds on uncommitted work in {files}, which a commit must leave out. To keep "
-        "both, apply it to your files: `teamflow patch TASK | git apply`. To have a worktree start "
-        "without that work, give it `from: HEAD`."
+        "both, run `teamflow patch TASK | git apply` at the repository's root. To have a worktree "
+        "start without that work, give it `from: HEAD`."
     )
 
 

@@ -128,6 +128,15 @@ def test_rounds_replace_their_commit_a_later_task_adds_to_it_and_items_keep_apar
     assert ran["stack"].output["base_branch"] == "main"
     assert branches(repo) == ["a", "b", "b-teamflow", "elsewhere", "main"]
 
+    # Work that is redone starts where it first did, and replaces its commit.
+    write(Path("recipe.yaml").read_text().replace("docs.txt", "guide.txt"))
+    assert resume().status == "passed"
+    assert repo.git("log", "--format=%s", "main..a").split() == ["Two", "One"]
+    assert repo.git("diff", "--name-only", "main", "a").split() == ["guide.txt", "work.txt"]
+    assert resume(redo=["docs"])["stack"].output["commit"] == repo.git("rev-parse", "a")
+    assert resume(redo=["loop"]).status == "passed"
+    assert repo.git("log", "--format=%s", "main..a").split() == ["Two", "One"]
+
 
 def test_it_signs_if_git_would_and_stands_in_for_a_missing_name(repo, monkeypatch):
     signer = Path.home() / "sign"

@@ -58,7 +58,7 @@ class StartingPoint:
 
     async def _base_for(self, ref: str, job: Job | None) -> Base:
         if ref:
-            return await _base_at_ref(self._run, self._checkout, ref)
+            return await _base_at_ref(self._run, self._checkout, ref, job)
         saved = job and not job.afresh and unfinished.load(self._run, job.task)
         if saved and saved.state.base:  # The agent goes on with the files that it had.
             base = await find_base(self._run, self._worktree.source, saved.state.base)
@@ -79,15 +79,21 @@ class StartingPoint:
         return await make_patch(source, tree, merged)
 
 
-async def _base_at_ref(run: RunContext, checkout: Repository, ref: str) -> Base:
+async def _base_at_ref(run: RunContext, checkout: Repository, ref: str, job: Job | None) -> Base:
     """The commit that a ref named when this run first looked, whatever it names now."""
-    name = f"worktrees/refs/{digest(_place_in_run(run, checkout), ref)}"
-    is_own_branch = run.writer.load(record_name(HEADS + ref))  # Only this run moves it.
-    if is_own_branch or run.writer.load(name) is None:
+    key = [_place_in_run(run, checkout), ref]
+    is_own_branch = run.writer.load(record_name(HEADS + ref))
+    if is_own_branch:
+        # The run moves it, so it is looked up again after other work. But a task that is redone
+        # must not start from the commit that was made of its own earlier patch.
+        rests_on = run.scheduler.node(job.task).needs_digest if job else await checkout.resolve(ref)
+        key.append(str(rests_on))
+    name = f"worktrees/refs/{digest(*key)}"
+    if run.writer.load(name) is None:
         commit, branch = await _look_up(checkout, ref)
         if is_own_branch:  # Work that is added to it has the same goal as the work before.
             branch, _ = origin_of(run, await checkout.resolve(f"{commit}^"))
-        if is_own_branch or run.writer.load(name) is None:  # Another task may have been quicker.
+        if run.writer.load(name) is None:  # Another task may have been quicker.
             note_origin(run, commit, branch, is_pinned=True)
             run.writer.save(name, commit)
     commit = run.writer.load(name)
