@@ -233,6 +233,10 @@ def test_what_cannot_be_published_says_why(project, publish, repo):
     run(RECIPE, mocks={"save": {"reply": {"commit": "abc", "branch": "main"}}})
     assert "only mocked its commit" in publish(code=2).err
 
+    repo.write(".env", "MAIL_PASSWORD=made-up-77c1e0b4\n")
+    run(RECIPE.replace('echo "$TEXT"', "cat .env") + "workspace: {copy: .env}")
+    assert "value of MAIL_PASSWORD from" in publish(code=2).err
+    repo.git("branch", "-D", "fix/cart")
     run(RECIPE, {"text": "made-up-5f3a9c21"})
     leak = publish(env={"SHOP_API_KEY": "made-up-5f3a9c21"}, code=2).err
     assert ("value of SHOP_API_KEY" in leak, project.pushes) == (True, [])

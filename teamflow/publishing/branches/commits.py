@@ -1,13 +1,15 @@
 """Decides, from git's history alone, what to push and which branch it is to be merged into."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from teamflow.errors import TeamflowError
 from teamflow.publishing.branches.made import MadeBranch
 from teamflow.publishing.git_remote import GitRemote, RemoteError
+from teamflow.runner.worktrees import copied_secrets
 from teamflow.store.masking import Masker
+from teamflow.store.runs.layout import RunFolder
 from teamflow.store.secret_names import is_common_knowledge
 from teamflow.text import pluralise
 from teamflow.workspace import Repository
@@ -105,22 +107,38 @@ async def needs_a_push(
     return True
 
 
-async def refuse_secrets(repository: Repository, branch: str, tip: str, *public: str) -> None:
-    """Raise if a commit that is about to be pushed adds one of the environment's secrets.
+async def refuse_secrets(
+    repository: Repository, run: RunFolder, branch: str, tip: str, *public: str
+) -> None:
+    """Raise if a commit that is about to be pushed adds a secret that the run's agents could read.
 
-    An agent has those variables, and may have been talked into writing one down.
+    They have the environment and the copied files, and may have been talked into writing one down.
     """
     options = ["--patch", "--text", "--no-ext-diff", "--no-textconv", "--no-color", "--format=%B"]
     options += ["--output-indicator-old=\x01", "--output-indicator-context=\x01"]
     log = await repository.git("log", *options, tip, "--not", *public, "--")
     lines = log.decode(errors="replace").split("\n")
     added = "\n".join(line for line in lines if not line.startswith("\x01"))
-    for name, value in os.environ.items():
-        if not is_common_knowledge(name, value) and Masker({name: value}).text(added) != added:
+    if name := _secret_in(added, os.environ.items()):
+        raise TeamflowError(
+            f"The branch {branch} holds the value of {name}, so nothing was pushed. Take it "
+            "out of the commit. If it is no secret, publish without that variable."
+        )
+    for file in copied_secrets.copied_by(run, Masker(os.environ)):
+        if name := _secret_in(added, copied_secrets.variables_in(file)):
             raise TeamflowError(
-                f"The branch {branch} holds the value of {name}, so nothing was pushed. Take it "
-                "out of the commit. If it is no secret, publish without that variable."
+                f"The branch {branch} holds the value of {name} from {file}, so nothing was "
+                "pushed. Take it out of the commit. If it is no secret, push the branch yourself, "
+                "and publish again."
             )
+
+
+def _secret_in(text: str, variables: Iterable[tuple[str, str]]) -> str | None:
+    """The name of a variable whose secret the text holds."""
+    for name, value in variables:
+        if not is_common_knowledge(name, value) and Masker({name: value}).text(text) != text:
+            return name
+    return None
 
 
 async def is_ancestor(repository: Repository, older: str, newer: str) -> bool:

@@ -100,7 +100,7 @@ class PullOpener:
         if not await needs_a_push(remote, branch, tip, there, base, replaceable):
             return str(there), False
         public = filter(None, (base.commit, there))
-        await refuse_secrets(remote.repository, branch.name, tip, *public)
+        await refuse_secrets(remote.repository, self.run.stored.folder, branch.name, tip, *public)
         if not self.options.dry_run:
             await remote.push(tip, ref, replacing=there)
             self.tell(f"Pushed {branch.name} to {remote.name}.")

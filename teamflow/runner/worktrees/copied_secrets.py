@@ -37,21 +37,26 @@ def learn_and_remember(writer: RunWriter, files: list[Path]) -> None:
 
 def recall(masker: Masker, folder: RunFolder) -> None:
     """Learn the secrets of the files that a stored run has copied."""
+    _learn(masker, copied_by(folder, masker))
+
+
+def copied_by(folder: RunFolder, masker: Masker) -> list[Path]:
     saved = SavedValues(folder, masker, SharedTexts(folder.large_values))
-    _learn(masker, map(Path, saved.load(_STORED_NAME) or []))
+    return [Path(name) for name in saved.load(_STORED_NAME) or []]
+
+
+def variables_in(file: Path) -> list[tuple[str, str]]:
+    """The `NAME=value` lines of a small file. Any other file has none."""
+    from dotenv.parser import parse_stream
+
+    with suppress(OSError):  # Copying it will say what is wrong.
+        if file.is_file() and file.stat().st_size <= _LARGEST_FILE:
+            with file.open(encoding="utf-8-sig", errors="replace") as lines:
+                return [(it.key, it.value) for it in parse_stream(lines) if it.key and it.value]
+    return []
 
 
 def _learn(masker: Masker, files: Iterable[Path]) -> None:
     for file in files:
-        with suppress(OSError):  # Copying it will say what is wrong.
-            if file.is_file() and file.stat().st_size <= _LARGEST_FILE:
-                _learn_variables(masker, file)
-
-
-def _learn_variables(masker: Masker, file: Path) -> None:
-    from dotenv.parser import parse_stream
-
-    with file.open(encoding="utf-8-sig", errors="replace") as lines:
-        for binding in parse_stream(lines):
-            if binding.key:
-                masker.learn({binding.key: binding.value})
+        for name, value in variables_in(file):
+            masker.learn({name: value})
