@@ -3,15 +3,15 @@
 recipe: implement.yaml
 inputs: {task: Make mean() return 0 for no prices., test: pytest}
 mock:
-  build.try.write:
+  build.build.write:
     - {reply: I added a guard., patch: the first patch}
     - {reply: I mended the guard., patch: the second patch}
     - {reply: The guard has a test now., patch: the third patch}
     - {reply: The test is renamed., patch: the fourth patch}
-  build.try.test:
+  build.build.test:
     - {reply: 1 failed, exit_code: 1}
     - {reply: 3 passed}
-  build.try.review:
+  build.build.review:
     - reply: {approved: false, problems: [No test covers the empty list.]}
     - reply: {approved: true, problems: []}
   build.confirm:
@@ -20,7 +20,7 @@ mock:
   apply: {reply: {applied: true}}
 expect:
   status: passed
-  tasks: {"build#1.try#3.review": completed, "build#2.try#1.write": completed, apply: completed}
+  tasks: {"build#1.build#3.review": completed, "build#2.build#1.write": completed, apply: completed}
   that:
     - tasks.build.patch == "the fourth patch"
     - "'the fourth patch' in tasks['build.confirm'].question"

@@ -52,7 +52,8 @@ tasks:
       until: tasks.confirm.output.approved | default(true) or tasks.confirm.output.comment | trim == ""
       max: 100
     tasks:
-      try:
+      # With this name too, commands take `build#2.test` for the tests of the second try.
+      build:
         repeat:
           until: tasks.review.output.approved | default(false)
           max: "{{ inputs.rounds }}"
@@ -138,10 +139,10 @@ tasks:
                 approved: {type: boolean}
 
       confirm:
-        when: tasks.try.patch != ""
+        when: tasks.build.patch != ""
         ask: |
-          {{ tasks.try.patch }}
-          {{ tasks.try.output.write }}
+          {{ tasks.build.patch }}
+          {{ tasks.build.output.write }}
 
           The tests pass and the reviewer approves. A no with a comment goes back to the developer.
           Apply this change to your files?
@@ -150,11 +151,11 @@ tasks:
     uses: check
     with:
       that: tasks.build.patch != ""
-      message: "No file was changed. The developer said: {{ tasks.build.output.try.write }}"
+      message: "No file was changed. The developer said: {{ tasks.build.output.build.write }}"
 
   apply:
     when: tasks.changed.output and tasks.build.output.confirm.approved
     uses: apply
     with: {patch: "{{ tasks.build.patch }}"}
 
-output: "{{ tasks.build.output.try.write }}"
+output: "{{ tasks.build.output.build.write }}"

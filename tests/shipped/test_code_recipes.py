@@ -38,7 +38,10 @@ def test_a_first_attempt_fails_the_tests_and_the_second_rounds_patch_lands(teamf
     asked = teamflow("run", IMPLEMENT, *INPUTS, "--json")
     tasks = asked.json["tasks"]
     assert (asked.code, repo.git("status", "--porcelain")) == (4, ""), asked.err
-    assert (tasks["build#1.try#1.review"]["status"], tasks["build#1.try#2.review"]["backend"]) == (
+    assert (
+        tasks["build#1.build#1.review"]["status"],
+        tasks["build#1.build#2.review"]["backend"],
+    ) == (
         "skipped",
         "codex",
     )
@@ -83,15 +86,20 @@ REFUSED = {"reply": {"approved": False, "problems": ["It is odd."]}}
         ("sh -c pytset", {}, "incomplete", "pytset: not found"),
         (
             "true",
-            {"build.try.test": WRITTEN, "build.confirm": {"reply": False}},
+            {"build.build.test": WRITTEN, "build.confirm": {"reply": False}},
             "failed",
             "refused",
         ),
-        ("true", {"build.try.review": REFUSED}, "incomplete", "refuses the change:\n- It is odd."),
+        (
+            "true",
+            {"build.build.review": REFUSED},
+            "incomplete",
+            "refuses the change:\n- It is odd.",
+        ),
     ],
 )
 def test_implement_applies_nothing_unless_all_went_well(test, mocks, status, reason):
-    mocks = {"build.try.write": {"reply": "Done."}, "build.try.review": APPROVED, **mocks}
+    mocks = {"build.build.write": {"reply": "Done."}, "build.build.review": APPROVED, **mocks}
     ran = run(IMPLEMENT.read_text(), {"task": "Do it.", "test": test}, mocks=mocks, yes=True)
     assert (ran.status, ran["apply"].attempts) == (status, 0), ran
     assert reason in " ".join(ran.outcome.reasons)
@@ -158,17 +166,21 @@ def test_implement_on_a_command_backend_gets_more_rounds_and_takes_a_comment(tea
     ran_out = teamflow("run", "recipe.yaml", "--backend", "tool", *flags)
     assert ran_out.code == 3, ran_out.err
     assert "`allow` has no effect on tool" in ran_out.err
-    assert "✓ build#1.try#2.test" not in ran_out.err
+    assert "✓ build#1.build#2.test" not in ran_out.err
     ending = ran_out.err.partition("is incomplete")[2]
     assert "exited with code 2:" in ending
     assert "double(3) is not 6" in ending
     [more_rounds] = re.findall(r"teamflow (resume \S+ -i rounds=4)\n", ending)
     assert (teamflow(*more_rounds.split()).code, len(noted())) == (4, 3)
 
+    # These names are those of release 0.1.0, whose recipe had only the inner loop.
+    assert teamflow("logs", "--task", "build#2.test").out.count("is not 6") == 1
+    assert teamflow("logs", "--task", "build.test").out.count("is not 6") == 2
+    assert "2 * n" in teamflow("logs", "--task", "build", "--patch").out
     assert teamflow("reject", "confirm", "--comment", "Call it twice.").code == 0
     ran = resume(backend="tool")
     assert (ran.status, len(noted())) == ("waiting", 4), ran
-    assert "Call it twice." in teamflow("logs", "--task", "build#2.try#1.review").out
+    assert "Call it twice." in teamflow("logs", "--task", "build#2.build#1.review").out
     requests.answer(ran, "confirm", True)
     assert (resume(backend="tool").status, len(noted())) == ("passed", 4)
     assert repo.read("double.py") == "twice = lambda n: 2 * n\n"

@@ -59,8 +59,8 @@ def test_comments_on_a_patch_reach_the_next_round_of_implement(page, teamflow, r
     others = "".join(new_file(name, "text") for name in ("b.txt", "c.txt", "d.txt"))
     rounds = [new_file("a.py", "import os", f"{name} = 1") + others for name in ("x", "size")]
     mock = {
-        "build.try.write": [{"reply": "I wrote it.", "patch": patch} for patch in rounds],
-        "build.try.review": {"reply": {"problems": [], "approved": True}},
+        "build.build.write": [{"reply": "I wrote it.", "patch": patch} for patch in rounds],
+        "build.build.review": {"reply": {"problems": [], "approved": True}},
     }
     inputs = ["-i", "task=Add a.py", "-i", "test=true"]
     running = start_mocked(page, teamflow, tmp_path, WORKFLOWS / "implement.yaml", mock, *inputs)
@@ -78,7 +78,7 @@ def test_comments_on_a_patch_reach_the_next_round_of_implement(page, teamflow, r
     press(page, "Approve")
     assert teamflow.finish(running).code == 0
     assert repo.read("a.py") == "import os\nsize = 1\n"
-    told = teamflow("logs", "--task", "build#2.try#1.write").out
+    told = teamflow("logs", "--task", "build#2.build#1.write").out
     assert "Nearly.\n\na.py:2\n> x = 1\nCall it size." in told
 
 

@@ -51,7 +51,7 @@ def checkout_command(task: str, folder: str | None, run: str | None, store: str 
 
 
 def _new_folder(name: str) -> Path:
-    path = expand_home(name).absolute()
+    path = expand_home(name).resolve()
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise TeamflowError(f"{path} exists already. Name a new folder, or an empty one.")
     return path

@@ -72,8 +72,10 @@ class StoredFiles:
             return None  # It has a list or a mapping of its instances' patches.
         if task.status is not Status.COMPLETED and (cut_off := self._unfinished_in(task)):
             return cut_off
+        if so_far := self._so_far_in(task):  # Any result of its own is from before a resume.
+            return so_far
         if result is None:
-            return self._so_far_in(task)
+            return None
         return FilesOfTask(task.id, result.patch, result.memo.base or self._base_for(result))
 
     def _unfinished_in(self, task: TaskResult) -> FilesOfTask | None:

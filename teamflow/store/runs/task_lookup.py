@@ -32,7 +32,8 @@ def find_task(run: StoredRun, name: str, among: Iterable[TaskResult] = ()) -> Ta
 def full_name(name: str, ids: Iterable[str], *, all_rounds: bool = False) -> str:
     """`name` written out from the top, for a flag that also takes the tasks inside a task.
 
-    A short name means its latest round, unless `all_rounds`. Any other comes back as it is.
+    A short name with no round means the latest, or with `all_rounds` each. A name that is written
+    out already, or that means no task, comes back as it is.
     """
     ids = list(ids)
     if any(is_within(task, name) for task in ids):
@@ -40,7 +41,8 @@ def full_name(name: str, ids: Iterable[str], *, all_rounds: bool = False) -> str
     found = _called(name, ids)
     if not found:
         return name
-    return without_rounds(found[-1]) if all_rounds else found[-1]
+    names_a_round = name != without_rounds(name)
+    return without_rounds(found[-1]) if all_rounds and not names_a_round else found[-1]
 
 
 def _called(name: str, ids: list[str]) -> list[str]:
