@@ -33,32 +33,30 @@ async def check_commands(
     recipe: Recipe, inputs: Mapping[str, Any], cwd: Path, *, runs_here: bool, has_setup: bool
 ) -> list[str]:
     """Refuse a command that can't work, and return a warning for each that may not."""
-    warnings = []
     for name, command in _commands_in(recipe, inputs).items():
         await _check_syntax(name, command, cwd)
+    if has_setup or not runs_here:  # Set-up may install them, so they are looked for after it.
+        return []
+    return await look_for_programs(recipe, inputs, cwd, os.environ)
+
+
+async def look_for_programs(
+    recipe: Recipe, inputs: Mapping[str, Any], cwd: Path, env: Mapping[str, str]
+) -> list[str]:
+    """Raise if a command's program is missing, but only warn of one that a task may provide."""
+    warnings = []
+    for name, command in _commands_in(recipe, inputs).items():
         program = first_program(command)
-        if program is None or not runs_here or await _is_found(program, cwd, os.environ):
+        if program is None or await _is_found(program, cwd, env):
             continue
         if "/" in program:
             if "cd" not in command.split():
                 warnings.append(f"The input '{name}' runs {program}, which isn't there yet.")
-        elif has_setup or _may_provide_programs(recipe):
+        elif _may_provide_programs(recipe):
             warnings.append(f"The input '{name}' runs {program}, which isn't on your PATH now.")
         else:
-            raise TeamflowError(_not_found(name, program, os.environ))
+            raise TeamflowError(_not_found(name, program, env))
     return warnings
-
-
-async def check_after_setup(
-    recipe: Recipe, inputs: Mapping[str, Any], cwd: Path, env: Mapping[str, str]
-) -> None:
-    """Raise if a worktree that has been set up still lacks a command's program."""
-    if _may_provide_programs(recipe):
-        return
-    for name, command in _commands_in(recipe, inputs).items():
-        program = first_program(command)
-        if program and "/" not in program and not await _is_found(program, cwd, env):
-            raise TeamflowError(f"`workspace.setup` has run. {_not_found(name, program, env)}")
 
 
 async def _check_syntax(name: str, command: str, cwd: Path) -> None:

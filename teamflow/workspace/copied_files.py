@@ -26,6 +26,10 @@ async def find(checkout: Repository, folder: Path, patterns: Sequence[str]) -> l
     return list(_untracked(checkout.root, outermost, tracked))
 
 
+def unmatched(root: Path, folder: Path, patterns: Sequence[str]) -> list[str]:
+    return [pattern for pattern in patterns if not any(_matches(root, folder, pattern))]
+
+
 async def copy_into(worktree: Repository, checkout: Repository, names: Sequence[str]) -> list[str]:
     """Copy those of these paths that the worktree doesn't track, and return them."""
     tracked = await _tracked_among(worktree, names)

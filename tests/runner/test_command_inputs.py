@@ -93,3 +93,13 @@ def test_a_recipes_help_lists_its_inputs(teamflow):
     shown = teamflow("run", "-i", "note=x", write(RECIPE), "--help").out
     assert re.search(r"-i task=STRING +\[default: Build it\]", shown)
     assert re.search(r"-i test=COMMAND +\[required\]", shown)
+
+
+@pytest.mark.parametrize(("made", "warnings"), [("check", 0), ("other", 1)])
+def test_a_path_is_looked_for_in_the_worktree_that_setup_has_made(repo, made, warnings):
+    recipe = f"""
+        inputs: {{test: {{type: command, default: ./check}}}}
+        workspace: {{setup: install /dev/null {made}}}
+        tasks: {{edit: {{for_each: [1, 2], worktree: true, run: "true"}}}}
+        """
+    assert run(recipe).told.count("which isn't there yet") == warnings

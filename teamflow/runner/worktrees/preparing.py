@@ -11,8 +11,9 @@ import trio
 
 from teamflow import processes
 from teamflow.errors import TeamflowError
+from teamflow.fingerprints import digest
 from teamflow.recipe.workspace import Workspace
-from teamflow.runner.command_inputs import check_after_setup
+from teamflow.runner.command_inputs import look_for_programs
 from teamflow.runner.context import AttemptContext, RunContext
 from teamflow.runner.daemons import tell_of_leftovers
 from teamflow.runner.executor import NOT_ON_A_CLUSTER
@@ -46,6 +47,9 @@ async def prepare(
     run = attempt.run
     if run.options.cluster:
         raise TeamflowError(NOT_ON_A_CLUSTER)
+    folder = _folder(run, checkout)
+    for pattern in copied_files.unmatched(checkout.root, checkout.root / folder, workspace.copy):
+        _tell_once(run, _describe_unmatched(pattern, folder))
     names = await files_to_copy(run, checkout, workspace)
     copied_secrets.learn_and_remember(run.writer, [checkout.root / name for name in names])
     worktree.keep_out(copied=await copied_files.copy_into(worktree.repository, checkout, names))
@@ -55,16 +59,41 @@ async def prepare(
     env = attempt.environment()
     inherited = {name: value for name, value in env.items() if name not in REPOSITORY_VARIABLES}
     env = inherited | redirection.variables(inherited)
-    await _run_setup(attempt, workspace, worktree.path / _folder(run, checkout), env)
+    await _run_setup(attempt, workspace, worktree.path / folder, env)
     edited = await set_up_files.undo_edits(worktree.repository)
     await set_up_files.hide_new_files(worktree.repository)
     worktree.keep_out(set_up=set(await ignored_paths(worktree.repository)) - ignored_before)
     if edited:
         files = ", ".join(edited[:10])
         run.tell(f"`workspace.setup` changed {files}, which was put back.", attempt.job.task)
-    bound = run.scheduler.node(attempt.job.task).context.bound_recipe
     env = inherited | redirection.variables(inherited)
-    await check_after_setup(bound.recipe, bound.variables["inputs"], worktree.path, env)
+    await _check_commands(attempt, worktree.path / folder, env)
+
+
+def _describe_unmatched(pattern: str, folder: Path) -> str:
+    text = f"`workspace.copy` finds nothing for '{pattern}'"
+    if folder == Path() or pattern.startswith("/"):
+        return f"{text}."
+    return f"{text} in {folder}. From the repository's root, it would be '/{pattern}'."
+
+
+def _tell_once(run: RunContext, text: str) -> None:
+    """Each of the run's worktrees would say the same."""
+    name = f"worktrees/told/{digest(text)}"
+    if not run.writer.load(name):
+        run.writer.save(name, True)
+        run.tell(text)
+
+
+async def _check_commands(attempt: AttemptContext, cwd: Path, env: dict[str, str]) -> None:
+    """Look for the programs that the inputs name, now that set-up has had its chance."""
+    bound = attempt.run.scheduler.node(attempt.job.task).context.bound_recipe
+    try:
+        warnings = await look_for_programs(bound.recipe, bound.variables["inputs"], cwd, env)
+    except TeamflowError as error:
+        raise TeamflowError(f"`workspace.setup` has run. {error}") from None
+    for warning in warnings:
+        _tell_once(attempt.run, warning)
 
 
 def _folder(run: RunContext, checkout: Repository) -> Path:
@@ -116,4 +145,5 @@ def _log(attempt: AttemptContext, tail: bytearray, data: bytes) -> None:
 
 def _failure(how: str, output: bytearray) -> SetupFailed:
     said = last_lines(output.decode(errors="replace"))
-    return SetupFailed(f"`workspace.setup` {how}, so the task didn't start. {said}".strip())
+    ending = f" Its output ends:\n{said}" if said else ""
+    return SetupFailed(f"`workspace.setup` {how}, so the task didn't start.{ending}")

@@ -51,6 +51,7 @@ def test_copied_files_reach_no_patch_no_commit_and_no_log(project):
     committed = project.git("diff", "--name-only", "main", "work").split()
     assert committed == [".gitignore", "config/shared.ini"]
     assert not ran.outcome.gaps
+    assert ran.told.count("finds nothing") == 1 and "nothing for 'missing.txt'." in ran.told
     assert SECRET.encode() not in stored_bytes(ran)
     assert project.read("local/cert") == "cert\n"
 
@@ -93,7 +94,8 @@ def test_a_failed_setup_costs_no_turn_and_shows_its_output(project, api):
     failing = {"setup": "touch junk; echo no such package; exit 7"}
     ran = run([chat(api, "coder"), recipe.replace("TIME", "1m")], failing)
     assert ran["edit"].error == (
-        "`workspace.setup` exited with code 7, so the task didn't start. no such package"
+        "`workspace.setup` exited with code 7, so the task didn't start. Its output ends:\n"
+        "no such package"
     )
     assert "no such package\n" in [entry.text for entry in ran.logs("edit").read_new()]
     ran = resume([chat(api, "coder"), recipe.replace("TIME", "0.2")], {"setup": "sleep 60"})
