@@ -59,6 +59,7 @@ class Process:
         self._stderr = b""
         self._unsent = bytearray()
         self._input_ended = False
+        self._watched: set[IO[bytes]] = set()  # the pipes that are in the selector
         self._started_at = time.monotonic()
         self._supervisor = supervisor()
         environment = self._supervisor.environment(env)
@@ -197,16 +198,18 @@ class Process:
             handler = key.data
             handler()
 
-    def _is_watched(self, pipe: IO[bytes]) -> bool:
-        return pipe.fileno() in self._selector.get_map()
+    def _watch(self, pipe: IO[bytes], event: int, handler: Callable[[], object]) -> None:
+        if pipe not in self._watched:
+            self._selector.register(pipe.fileno(), event, handler)
+            self._watched.add(pipe)
 
     def _watch_output(self, pipe: IO[bytes]) -> None:
-        if not self._is_watched(pipe):
-            self._selector.register(pipe.fileno(), selectors.EVENT_READ, partial(self._read, pipe))
+        self._watch(pipe, selectors.EVENT_READ, partial(self._read, pipe))
 
     def _stop_watching(self, pipe: IO[bytes]) -> None:
-        if not pipe.closed and self._is_watched(pipe):
+        if pipe in self._watched and not pipe.closed:
             self._selector.unregister(pipe.fileno())
+            self._watched.remove(pipe)
 
     def _read(self, pipe: IO[bytes]) -> bool:
         """Pass one chunk to the pipe's sink, and return whether there was one."""
@@ -255,8 +258,7 @@ class Process:
             return
         del self._unsent[:written]
         if self._unsent:
-            if not self._is_watched(self._stdin):
-                self._selector.register(self._stdin.fileno(), selectors.EVENT_WRITE, self._flush)
+            self._watch(self._stdin, selectors.EVENT_WRITE, self._flush)
         elif self._input_ended:
             self._close_stdin()
         else:

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from teamflow.backends.contract import Brief, Emit, Readiness, Session
 from teamflow.processes import Finished
 from teamflow.teammates import BackendConfig, Teammate
+
+if TYPE_CHECKING:
+    from teamflow.backends.contract import Brief, Emit, Readiness, Session
 
 NOT_ON_A_CLUSTER = (
     "`workspace.copy`, `workspace.setup` and the notes folder don't work with --cluster, since "

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from teamflow import processes
-from teamflow.backends.common.prices import is_priced
 from teamflow.errors import TeamflowError
 from teamflow.recipe.binding import Backends, bind_backends, bind_teammates
 from teamflow.recipe.idle_teammates import is_switched_off
@@ -103,6 +102,8 @@ async def _check_backends(
 
 def _unpriced_models(routes: list[Route], catalog: Catalog) -> Iterator[str]:
     """A message for each model whose cost could not be held against `limits.cost_usd`."""
+    from teamflow.backends.common.prices import is_priced
+
     for route in routes:
         for backend in route.backends:
             if catalog.capabilities[backend.type].reports_cost:

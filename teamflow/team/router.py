@@ -7,25 +7,26 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 import trio
 
 from teamflow import processes
-from teamflow.backends.contract import Readiness, Spent
 from teamflow.backends.registry import CAPABILITIES, backend_for
 from teamflow.results import Usage
 from teamflow.teammates import BackendConfig, Route, Teammate
 from teamflow.text import dollars, duration
 
+if TYPE_CHECKING:
+    from teamflow.backends.contract import Readiness
+
 Backends = Mapping[str, BackendConfig]  # those that a recipe declares, by name
-Check = Callable[..., Awaitable[Readiness]]  # `check_here`, or its like for a cluster
+Check = Callable[..., Awaitable["Readiness"]]  # `check_here`, or its like for a cluster
 
 USUAL = ("claude", "codex", "gemini")  # what `auto` chooses among, unless it is told otherwise
 _ALLOW_IS_NO_LIMIT = "`allow` has no effect on {}: a `command` backend may run any command."
 _TYPICAL_TURN = Usage(input_tokens=20_000, output_tokens=1_000)
-_ASSUMED_READY = Readiness("ready")  # If an unchecked backend isn't, its first turn will say so.
 
 
 async def check_here(backend: BackendConfig, *, sign_in: bool) -> Readiness:
@@ -169,7 +170,11 @@ class Router:
         """What the survey found wrong with a backend, in any place where the teammate runs."""
         for check in self._checks_of.get(teammate.local_name, [check_here]):
             key = _CheckKey(check, repr(backend), sign_in)
-            readiness = self._results.get(key, _ASSUMED_READY)
+            readiness = self._results.get(key)
+            if (
+                readiness is None
+            ):  # If an unchecked backend isn't ready, its first turn will say so.
+                continue
             if not _is_ready_for(teammate, readiness):
                 return f"{backend.name} is {readiness.state}: {readiness.detail}"
         return None
@@ -212,6 +217,7 @@ def _rank_by_latency(backend: BackendConfig, seconds: float | None) -> _RankedBa
 def _rank_by_cost(backend: BackendConfig) -> _RankedBackend:
     from teamflow.backends.common.agent_process import LOOPBACK
     from teamflow.backends.common.prices import price
+    from teamflow.backends.contract import Spent
 
     cost = price(Spent(_TYPICAL_TURN, backend.model))
     if cost is not None:

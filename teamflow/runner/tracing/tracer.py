@@ -1,11 +1,16 @@
 """What the runner tells a tracer. This one does nothing with it: it is that of an untraced run."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from teamflow.backends.contract import Activity, Spent
 from teamflow.results import TaskResult
 from teamflow.scheduler.jobs import Job
+
+if TYPE_CHECKING:
+    from teamflow.backends.contract import Activity, Spent
 
 
 class Tracer:
