@@ -7,10 +7,12 @@ are log-normal around `--turn` seconds. Each shard is read, hunted and, if it ha
 verified. The cache is empty. The time is that of the whole process, start-up and diff included.
 
 No schedule can beat the longest shard's turns end to end, nor all the turns spread evenly over the
-slots. The larger of those two is the bound. The best schedule may take longer than that.
+slots. The larger of those two is the bound. Nobody knows how long a turn will take, so slots fall
+idle towards the end: the last column is the ratio of a runner that takes no time at all.
 """
 
 import argparse
+import heapq
 import json
 import math
 import random
@@ -82,16 +84,32 @@ def answers_for(shard, has_finding):
 
 
 def write_turns(folder, median_seconds, seed):
-    """Return the seconds that each shard's turns take in all."""
+    """Return the seconds that each shard's turns take, in order."""
     folder.mkdir()
     rng = random.Random(seed)
-    totals = [0.0] * SHARDS
+    shards = [[] for _ in range(SHARDS)]
     for shard in range(SHARDS):
         for teammate, answer in answers_for(shard, rng.random() < SHARE_WITH_A_FINDING).items():
             seconds = round(rng.lognormvariate(math.log(median_seconds), SPREAD), 3)
             (folder / f"{teammate}.SHARD_{shard}").write_text(f"{seconds}\n{json.dumps(answer)}\n")
-            totals[shard] += seconds
-    return totals
+            shards[shard].append(seconds)
+    return shards
+
+
+def seconds_with_no_overhead(shards, slots):
+    """Play the turns in teamflow's order: every read, then every hunt, then every check."""
+    ready = [(0, 0.0, shard) for shard in range(SHARDS)]  # which turn, since when, whose
+    running = []
+    while ready or running:
+        now = 0.0
+        if running:
+            now, turn, shard = heapq.heappop(running)
+            if turn + 1 < len(shards[shard]):
+                heapq.heappush(ready, (turn + 1, now, shard))
+        while ready and len(running) < slots:
+            turn, _, shard = heapq.heappop(ready)
+            heapq.heappush(running, (now + shards[shard][turn], turn, shard))
+    return now
 
 
 def review(folder, slots):
@@ -127,18 +145,21 @@ def main():
     parser.add_argument("--turn", type=float, default=4, help="the median turn, in seconds")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
-    print("| Slots | Turns | Longest shard | All turns ÷ slots | The review | Its CPU | Ratio |")
-    print("|---" * 7 + "|")
+    print("| Slots | Turns | Longest shard | All turns ÷ slots | Review | CPU | Ratio | Ideal |")
+    print("|---" * 8 + "|")
     for slots in arguments.slots:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             make_change(folder / "repo")
-            totals = write_turns(folder / "turns", arguments.turn, arguments.seed)
+            shards = write_turns(folder / "turns", arguments.turn, arguments.seed)
             took = review(folder, slots)
             turns = check_turns(folder)
+        totals = [sum(shard) for shard in shards]
         bounds = (max(totals), sum(totals) / slots)
         times = " | ".join(f"{each:.1f} s" for each in (*bounds, took.seconds, took.cpu_seconds))
-        print(f"| {slots} | {turns} | {times} | {took.seconds / max(bounds):.2f} |", flush=True)
+        ratio = took.seconds / max(bounds)
+        ideal = seconds_with_no_overhead(shards, slots) / max(bounds)
+        print(f"| {slots} | {turns} | {times} | {ratio:.2f} | {ideal:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
