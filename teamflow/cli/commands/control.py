@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def approve_command(
     task: str | None, comment: str | None, run: str | None, store: str | None
 ) -> None:
-    """Say yes to the question or plan that TASK waits on, or else to the only one.
+    """Say yes to a question or a plan. TASK is needed only if several wait.
 
     A question that takes a choice or text gets its default.
     """
@@ -37,7 +37,7 @@ def approve_command(
 def reject_command(
     task: str | None, comment: str | None, run: str | None, store: str | None
 ) -> None:
-    """Say no to the question or plan that TASK waits on, or else to the only one."""
+    """Say no to a question or a plan. TASK is needed only if several wait."""
     _answer(open_run(store, run), task, comment, approved=False)
 
 
@@ -46,7 +46,7 @@ def reject_command(
 @run_option
 @store_option
 def answer_command(words: tuple[str, ...], run: str | None, store: str | None) -> None:
-    """Give VALUE as the answer to the question that TASK waits on, or else to the only one."""
+    """Answer a question with a choice or text. TASK is needed only if several wait."""
     from teamflow.store.runs import requests
 
     if len(words) > 2:

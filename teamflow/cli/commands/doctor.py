@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 )
 @json_option
 def doctor_command(recipe: str | None, strict: bool, as_json: bool) -> ExitCode:
-    """Show which backends would run and are signed in, a RECIPE's own too. Calls no model.
+    """Show which backends are ready, a RECIPE's own too. Calls no model.
 
     It also shows which file each backend, limit and `notify` came from.
     """

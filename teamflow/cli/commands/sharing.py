@@ -44,8 +44,9 @@ def show_command(recipe: str, settings: dict[str, str], as_json: bool) -> None:
 @click.argument("recipes", metavar="[RECIPE]...", nargs=-1, type=click.Path())
 @json_option
 def update_command(recipes: tuple[str, ...], as_json: bool) -> ExitCode:
-    """Move the pins in teamflow.lock to where their refs now point, and show what changed.
+    """Move the pins in teamflow.lock, and show what changed.
 
+    Each goes to where its ref now points.
     With a RECIPE, only its pins move, and only if it is valid with the new commits.
     """
     updates, errors = _update_recipes(recipes) if recipes else _update_lock()
