@@ -28,7 +28,7 @@ class TokenAuth:
         if scope["type"] != "lifespan":
             reason = self._reason_to_refuse(HTTPConnection(scope))
             if reason:
-                # Hypercorn fails on a further request after a refused WebSocket.
+                # Hypercorn takes no further request after a refused WebSocket.
                 headers = SECURITY_HEADERS | {"Connection": "close"}
                 refusal = PlainTextResponse(reason, 403, headers)
                 await refusal(scope, receive, send)

@@ -42,24 +42,18 @@ async def _serve(
     token = secrets.token_urlsafe(24)
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
         # The kernel already queues connections, so the address needn't wait for the slow imports.
-        announce(_address(listener, token, run))
-        from hypercorn.config import Config
-        from hypercorn.trio import serve
-
+        announce(address_to_open(listener, token, run))
         from teamflow.web.app import Dashboard
+        from teamflow.web.connections import serve_until
 
-        dashboard = Dashboard(store, token, run)
-
-        async def until_signalled() -> None:
+        async def signalled() -> None:
             await anext(signals)
-            dashboard.closing.set()
             _exit_soon()
 
-        config = Config.from_mapping(bind=f"fd://{listener.detach()}", loglevel="ERROR")
-        await serve(dashboard.app, config, shutdown_trigger=until_signalled)  # type: ignore[arg-type]
+        await serve_until(signalled, Dashboard(store, token, run), listener)
 
 
-def _address(listener: socket.socket, token: str, run: RunFolder | None) -> str:
+def address_to_open(listener: socket.socket, token: str, run: RunFolder | None) -> str:
     _, port = listener.getsockname()
     address = f"http://127.0.0.1:{port}/?token={token}"
     if run:

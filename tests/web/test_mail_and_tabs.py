@@ -88,7 +88,7 @@ def test_any_number_of_tabs_follow_a_task_and_can_act(page, ui, start_run):
     expect(tabs[-1].locator(".toast")).to_have_text("Stopping now.")
 
 
-def test_a_restarted_dashboard_and_a_removed_run_say_so(page, teamflow, ui, start_run):
+def test_a_restarted_dashboard_and_a_removed_run_say_so(page, teamflow, ui_command, start_run):
     run = start_run()
     run.add(under_way("think"))
     first = teamflow.start("ui", run.header.id)
@@ -101,7 +101,7 @@ def test_a_restarted_dashboard_and_a_removed_run_say_so(page, teamflow, ui, star
     expect(page.locator(".heading .badge")).to_have_text("unknown")
     expect(page.locator("[data-status=running].mark")).to_have_count(0)
 
-    address = ui(run.header.id, "--port", urlsplit(address).port)
+    address = ui_command(run.header.id, "--port", urlsplit(address).port)
     expect(page.locator(".offline")).to_contain_text("Open the new address")
     page.goto(address)
     run.finish(Outcome(RunStatus.PASSED))

@@ -10,7 +10,6 @@ from playwright.sync_api import expect
 from teamflow.questions import Answer
 from teamflow.results import Outcome, RunStatus, Status, TaskResult, Usage
 from teamflow.store.runs.events import NoticeGiven
-from teamflow.store.runs.layout import RunFolder
 from teamflow.store.runs.reader import StoredRun
 from teamflow.store.runs.requests import given_answers, team_of
 from teamflow.store.runs.usage import Spend
@@ -31,7 +30,7 @@ def finding(**fields):
     return known | {"excerpt": excerpt, "reporters": ["ann"]} | fields
 
 
-def test_hostile_text_stays_text_and_nothing_is_fetched(page, show, start_run):
+def test_hostile_text_stays_text_and_nothing_is_fetched(page, views, start_run):
     run = start_run(HOSTILE, description=HOSTILE, inputs={HOSTILE: HOSTILE})
     team = team_of(StoredRun(run.folder))
     team.add_members([Member("ann", "claude", ".")])
@@ -51,20 +50,20 @@ def test_hostile_text_stays_text_and_nothing_is_fetched(page, show, start_run):
     fetched = []
     page.on("request", lambda request: fetched.append(request.url))
 
-    show(run)
-    for title in [*PAGES, "Changes"]:
-        tab(page, title)
-        expect(page.locator("main")).to_contain_text(MARKUP)
-        assert page.locator("#app :is(img, b, script)").count() == 0
-    tab(page, "Graph")
-    page.locator(".box").first.click()
-    for title in ["Transcript", "Prompt", "Output", "Patch"]:
-        tab(page, title)
-        expect(page.locator(".part")).to_contain_text(rf"{MARKUP}\u001b]0;title\u0007\u202e")
-    assert all(url.startswith(("http://127.0.0.1:", "file:", "data:")) for url in fetched)
+    for _ in views(run.folder.path):
+        for title in [*PAGES, "Changes"]:
+            tab(page, title)
+            expect(page.locator("main")).to_contain_text(MARKUP)
+            assert page.locator("#app :is(img, b, script)").count() == 0
+        tab(page, "Graph")
+        page.locator(".box").first.click()
+        for title in ["Transcript", "Prompt", "Output", "Patch"]:
+            tab(page, title)
+            expect(page.locator(".part")).to_contain_text(rf"{MARKUP}\u001b]0;title\u0007\u202e")
+        assert all(url.startswith(("http://127.0.0.1:", "file:", "data:")) for url in fetched)
 
 
-def test_findings_cost_and_timeline(page, show, start_run):
+def test_findings_cost_and_timeline(page, views, start_run):
     run = start_run(mocked=True)
     for name in "ab":
         run.add(under_way(name, teammate="ann"))
@@ -75,45 +74,49 @@ def test_findings_cost_and_timeline(page, show, start_run):
     run.record(done("c", teammate="bob", backend="local", usage=Usage(5, 5), needs=["a"]))
     linted = finding(body="Wrong\n\nRemove it.")
     run.finish(Outcome(RunStatus.PASSED, gaps=["big.bin was omitted"], findings=[linted]))
-    show(run)
-    expect(page.locator(".heading")).to_contain_text(re.compile("passed.*mocked.*3 / 3.*unknown"))
-    expect(page.locator(".callout")).to_contain_text("big.bin was omitted")
-    expect(page.locator(".box.critical strong")).to_have_text(["a", "c"])
-    tab(page, "Findings")
-    expect(page.locator(".flagged")).to_have_text("7flawed")
-    expect(page.locator(".account .text")).to_have_text("Remove it.")
-    tab(page, "Cost")
-    expect(page.locator(".costs").first.locator("tbody tr")).to_have_text(
-        ["ann3,00030$0.75", "bob55unknown", "Total3,00535unknown"]
-    )
-    tab(page, "Timeline")
-    first, second = page.locator(".lane", has_text="ann").locator(".bar").all()
-    assert first.bounding_box()["y"] < second.bounding_box()["y"]  # they ran at the same time
+    for _ in views(run.folder.path):
+        expect(page.locator(".heading")).to_contain_text(
+            re.compile("passed.*mocked.*3 / 3.*unknown")
+        )
+        expect(page.locator(".callout")).to_contain_text("big.bin was omitted")
+        expect(page.locator(".box.critical strong")).to_have_text(["a", "c"])
+        tab(page, "Findings")
+        expect(page.locator(".flagged")).to_have_text("7flawed")
+        expect(page.locator(".account .text")).to_have_text("Remove it.")
+        tab(page, "Cost")
+        expect(page.locator(".costs").first.locator("tbody tr")).to_have_text(
+            ["ann3,00030$0.75", "bob55unknown", "Total3,00535unknown"]
+        )
+        tab(page, "Timeline")
+        first, second = page.locator(".lane", has_text="ann").locator(".bar").all()
+        assert first.bounding_box()["y"] < second.bounding_box()["y"]  # they ran at the same time
 
 
-def test_a_review_says_what_it_covered_and_what_it_left_out(page, show, change):
+def test_a_review_says_what_it_covered_and_what_it_left_out(page, views, change):
     change.repo.write("README.md", "# The project\n")
     logic = [DIVISION, INJECTION, DIVISION | {"path": "README.md", "quote": "# The project"}]
     folder = change.review("-i", "exclude=README.md", logic=logic, verdicts=[verdict("F1", False)])
-    show(StoredRun(RunFolder(folder)))
-    tab(page, "Findings")
-    expect(page.locator(".finding")).to_contain_text(["Reported by logic · unverified"])
-    expect(page.locator(".section")).to_have_text(
-        [
-            re.compile(r"Reviewed 1 of 3 changed files.*Not reviewed \(binary\): logo.png"),
-            re.compile("Rejected by verificationSQL injection .* cart.py:6-7 · I traced it"),
-            re.compile("Dropped as outside the change.* README.md:1 · the file is excluded"),
-        ]
-    )
+    for _ in views(folder):
+        tab(page, "Findings")
+        expect(page.locator(".finding")).to_contain_text(["Reported by logic · unverified"])
+        expect(page.locator(".section")).to_have_text(
+            [
+                re.compile(r"Reviewed 1 of 3 changed files.*Not reviewed \(binary\): logo.png"),
+                re.compile("Rejected by verificationSQL injection .* cart.py:6-7 · I traced it"),
+                re.compile("Dropped as outside the change.* README.md:1 · the file is excluded"),
+            ]
+        )
 
 
-def test_an_unfinished_review_shows_its_findings_and_never_reads_as_clean(page, show, change):
-    show(StoredRun(RunFolder(change.review(logic=[DIVISION], verdicts=None))))
-    tab(page, "Findings")
-    expect(page.locator(".finding")).to_contain_text([re.compile("divides by zero.*unverified")])
-    show(StoredRun(RunFolder(change.review("--only", "diff"))))
-    tab(page, "Findings")
-    expect(page.locator(".nothing")).to_contain_text("The review is not complete")
+def test_an_unfinished_review_shows_its_findings_and_never_reads_as_clean(page, views, change):
+    for _ in views(change.review(logic=[DIVISION], verdicts=None)):
+        tab(page, "Findings")
+        expect(page.locator(".finding")).to_contain_text(
+            [re.compile("divides by zero.*unverified")]
+        )
+    for _ in views(change.review("--only", "diff")):
+        tab(page, "Findings")
+        expect(page.locator(".nothing")).to_contain_text("The review is not complete")
 
 
 def test_a_transcript_streams_and_says_nothing_twice(page, ui, start_run):
@@ -140,7 +143,9 @@ def test_news_never_disturbs_typing(page, ui, start_run):
     run = start_run()
     run.add(TaskResult("first", "approval"))
     run.add(asking("gate"))
-    page.goto(ui(run.header.id))
+    page.goto(ui())
+    expect(page.locator(".badge")).to_have_text("needs you")
+    page.locator(".run-name").click()
     page.get_by_label("Comment").fill("Not yet")
     run.update(asking("first"))
     expect(page.locator(".questions")).to_contain_text("2 questions")
@@ -261,11 +266,11 @@ def test_a_damaged_run_shows_what_it_can_and_names_the_rest(page, ui, start_run)
     expect(page.locator(".part")).to_have_text("still here")
 
 
-def test_a_downloaded_run_opens_from_its_folder(page, ui, start_run, tmp_path):
+def test_a_downloaded_run_opens_from_its_folder(page, ui_command, start_run, tmp_path):
     run = start_run()
     run.add(TaskResult("slow", "shell", Status.RUNNING))
     folder = shutil.copytree(run.folder.path, tmp_path / "my artifact #1 é+")
-    page.goto(address := ui(folder))
+    page.goto(address := ui_command(folder))
     expect(page.locator(".heading .badge")).to_have_text("interrupted")
     page.goto(address.split("#")[0] + "#/ghost")
     expect(page.locator(".nothing")).to_contain_text("No run 'ghost'")

@@ -108,17 +108,17 @@ def test_a_big_patch_stays_usable_with_its_question_in_sight(page, ui, start_run
         expect(page.locator(".question")).to_be_in_viewport(ratio=1)
 
 
-def test_a_patch_is_a_diff_in_its_task_and_in_the_question_that_needs_it(page, show, start_run):
+def test_a_patch_is_a_diff_in_its_task_and_in_the_question_that_needs_it(page, views, start_run):
     logo = "diff --git a/logo.png b/logo.png\nindex 1..2 100644\nBinary files a/x and b/x differ\n"
     run = start_run()
     run.record(done("write", patch=new_file("a.py", "import os") + logo))
     run.add(asking("confirm", needs=["write"]))
     run.finish(Outcome(RunStatus.WAITING))
-    show(run)
-    expect(page.locator(".patch h2")).to_have_text("The patch of write")
-    tab(page, "Graph")
-    page.locator(".box", has_text="write").click()
-    expect(page.locator(".file-name")).to_have_text(["a.pynew+1", "logo.pngbinary"])
-    expect(page.locator(".row.added")).to_have_text("1+import os")
-    expect(page.locator(".row .keyword")).to_have_text("import")
-    expect(page.locator(".add-comment")).to_have_count(0)
+    for _ in views(run.folder.path):
+        expect(page.locator(".patch h2")).to_have_text("The patch of write")
+        tab(page, "Graph")
+        page.locator(".box", has_text="write").click()
+        expect(page.locator(".file-name")).to_have_text(["a.pynew+1", "logo.pngbinary"])
+        expect(page.locator(".row.added")).to_have_text("1+import os")
+        expect(page.locator(".row .keyword")).to_have_text("import")
+        expect(page.locator(".add-comment")).to_have_count(0)

@@ -1,5 +1,6 @@
 import json
 import socket
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import httpx
@@ -29,9 +30,9 @@ def messages(response):
     return (json.loads(line[6:]) for line in response.iter_lines() if line.startswith("data: "))
 
 
-def test_only_its_own_page_with_the_token_gets_in(ui, start_run):
+def test_only_its_own_page_with_the_token_gets_in(ui_command, start_run):
     run = start_run()
-    address = ui()
+    address = ui_command()
     own = f"http://{urlsplit(address).netloc}"
     stop = {"do": "stop", "run": run.header.id, "force": True}
     lead = team_of(StoredRun(run.folder)).inbox("team-lead")
@@ -59,8 +60,29 @@ def test_only_its_own_page_with_the_token_gets_in(ui, start_run):
     assert [message.protocol["type"] for message in lead.unread()] == ["shutdown_request"]
 
 
-def test_it_listens_on_loopback_alone(ui):
-    assert httpx.get(address := ui(), timeout=30).is_success
+def test_a_bad_connection_ends_only_itself(ui, start_run):
+    run = start_run()
+    address = ui()
+    headers = "".join(f"{name}: {value}\r\n" for name, value in UPGRADE.items())
+    handshake = f"GET /socket HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n"
+    with httpx.stream("GET", at(address, "/changes", run=run.header.id), timeout=30) as response:
+        news = messages(response)
+        next(news)
+        for first in [handshake, handshake.replace("/socket", "/é"), "PRI * HTTP/2.0\r\n\r\n"]:
+            with socket.create_connection(("127.0.0.1", urlsplit(address).port), 30) as client:
+                client.sendall(first.encode())
+                with suppress(ConnectionError):
+                    client.recv(1)
+                    client.sendall(b"more bytes")
+                    client.shutdown(socket.SHUT_WR)
+                    client.makefile("rb").read()
+        run.add(TaskResult("later", "shell"))
+        assert next(each for each in news if "tasks" in each)["order"] == ["later"]
+    assert httpx.get(address, timeout=30).is_success
+
+
+def test_it_listens_on_loopback_alone(ui_command):
+    assert httpx.get(address := ui_command(), timeout=30).is_success
     [server] = live_processes("teamflow ui")
     listening = [tuple(c.laddr) for c in server.net_connections() if c.status == "LISTEN"]
     assert listening == [("127.0.0.1", urlsplit(address).port)]
