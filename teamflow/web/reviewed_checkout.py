@@ -41,8 +41,11 @@ class ReviewedCheckout:
 
     def start_fix(self, name: str, store: Store) -> str:
         """Start `teamflow fix` so that it outlives the dashboard, and return its run's id."""
-        places = ["--run", str(self._run.folder.path), "--store", str(store.path)]
-        return detached.start_run(["fix", self._finding(name).id, *places], self._path).name
+        flags = ["--run", str(self._run.folder.path), "--store", str(store.path)]
+        # The page can't ask for one, and the code must go to no vendor that the person left out.
+        if backend := self._run.header.options.backend:
+            flags.append(f"--backend={backend}")
+        return detached.start_run(["fix", self._finding(name).id, *flags], self._path).name
 
     @property
     def _path(self) -> Path:

@@ -4,13 +4,15 @@ import pytest
 
 from teamflow.web.page.diffs import DiffRoom, file_as_data
 from teamflow.web.page.patches import passages_of
+from teamflow.web.page.renames import with_renames
+from tests.support.browsing import new_file
 
 EDIT = "diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -1,2 +1,2 @@\n x = 1\n-y = 2\n+y = 3\n"
 
 
 def files_of(patch, room=None):
     room = room or DiffRoom(10_000, 10_000)
-    files = [file for passage in passages_of(patch) for file in passage.files]
+    files = with_renames([file for passage in passages_of(patch) for file in passage.files])
     return {data["path"]: data for data in (file_as_data(file, room) for file in files)}
 
 
@@ -55,6 +57,38 @@ def test_every_kind_of_change_is_named_and_no_character_is_hidden(repo):
     assert rows(files["empty.c"]) == [(None, 1, "-- ␛[2Kdiff --git ␌")]
     kinds = [line["kind"] for line in files['é "q".js']["lines"]]
     assert kinds == ["hunk", "removed", "remark", "added", "remark"]
+
+
+@pytest.mark.parametrize("others", [0, 60])
+def test_a_moved_file_shows_only_its_edits(repo, others):
+    text = "".join(f"line {number}\n" for number in range(1, 21))
+    repo.write("old/é.txt", f"{text}-- end\x0c")
+    repo.write("old/run.sh", "ls\n")
+    repo.write("gone.txt", "one\n\n\n")
+    for number in range(others):
+        repo.write(f"old/{number}.txt", f"file {number}\n")
+    repo.commit()
+    (repo / "old").rename(repo / "new")
+    (repo / "gone.txt").unlink()
+    (repo / "new/run.sh").chmod(0o755)
+    repo.write("new/é.txt", f"{text}++ end\n")
+    repo.write("unlike.txt", "two\n\n\n")
+    repo.commit()
+
+    files = files_of(repo.git("diff", "--no-renames", "HEAD~", "HEAD"))
+    assert len(files) == 4 + others
+    assert (files["gone.txt"]["notes"], files["unlike.txt"]["notes"]) == (["deleted"], ["new"])
+    moved, edited = files["new/run.sh"], files["new/é.txt"]
+    assert (moved["notes"], moved["lines"]) == (["was old/run.sh", "executable"], [])
+    assert (edited["notes"], edited["added"], edited["removed"]) == (["was old/é.txt"], 1, 1)
+    assert rows(edited)[2:] == [(20, 20, "line 20"), (21, None, "-- end␌"), (None, 21, "++ end")]
+    assert [line["kind"] for line in edited["lines"][-3:]] == ["removed", "remark", "added"]
+
+
+def test_only_a_very_long_line_goes_without_colours():
+    long = "x = 1; " * 200
+    lines = files_of(new_file("a.py", long, "import os"))["a.py"]["lines"]
+    assert [line["parts"][0] for line in lines[1:]] == [("", long), ("keyword", "import")]
 
 
 @pytest.mark.parametrize("after", ["Apply it?", "\n- a point\n+ another", "- a point", " indented"])

@@ -85,6 +85,7 @@ def test_a_resumed_run_has_the_time_of_its_work_and_its_pause_marked(page, ui, m
     expect(page.locator(".figures .paused")).to_have_text("paused 1h00m")
     assert abs(seconds_in(page.locator(".figures")) - ran.seconds) < 0.1
     assert seconds_in(page.locator(".group .faint")) >= 0.3
+    expect(page.locator(".box strong")).to_have_text(["slow", "flaky"])
     tab(page, "Timeline")
     expect(page.locator(".bar")).to_have_text(["kept.slow", "flaky", "flaky"])
     expect(page.locator(".bar[data-status=failed]")).to_have_count(1)

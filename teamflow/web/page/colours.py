@@ -31,14 +31,15 @@ def coloured(path: str, lines: list[str]) -> list[Parts]:
     """The parts of each line, in the language that the file's name suggests."""
     name = PurePosixPath(path)
     lexer = _lexer_for(f"any{name.suffix}" if name.suffix else name.name)
-    if lexer is None or any(len(line) > _LONGEST_LINE for line in lines):
+    if lexer is None:
         return uncoloured(lines)
 
-    code = "".join(f"{line}\n" for line in lines)
+    code = "".join(f"{line}\n" if len(line) <= _LONGEST_LINE else "\n" for line in lines)
     tokens = [(_kind_of(token), text) for _, token, text in lexer.get_tokens_unprocessed(code)]
     if "".join(text for _, text in tokens) != code:  # A person approves what is shown.
         return uncoloured(lines)
-    return _by_line(tokens)[: len(lines)]
+    by_line = zip(lines, _by_line(tokens), strict=False)
+    return [parts or [("", line)] for line, parts in by_line]
 
 
 def uncoloured(lines: list[str]) -> list[Parts]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from teamflow.store.runs.requests import given_answers
 from teamflow.store.runs.waiting_questions import waiting_questions
 from teamflow.text import one_line
 from teamflow.web.page.patches import Passage, passages_of, words_of
+from teamflow.web.page.renames import with_renames
 from teamflow.web.page.task_view import clipped, labelled_patches
 
 _LONGEST_TEXT = 100_000
@@ -28,7 +30,7 @@ class ShownPatch:
 
     @property
     def files(self) -> list[PatchedFile]:
-        return [file for passage in self.passages for file in passage.files]
+        return with_renames([file for passage in self.passages for file in passage.files])
 
 
 class QuestionsView:
@@ -61,6 +63,7 @@ def _question_fields(run: StoredRun, task: TaskResult) -> dict[str, Any]:
     patches = patches_asked_about(run, task)
     words = clipped(words_of(task.question or ""), _LONGEST_TEXT)
     background, ask = _split_at_question(words) if patches else ("", words)
+    background, *notes = _split_at_candidates(background, patches)
     return {
         "task": task.id,
         "fingerprint": task.fingerprint,
@@ -68,8 +71,8 @@ def _question_fields(run: StoredRun, task: TaskResult) -> dict[str, Any]:
         "default": task.default,
         "ask": ask,
         "background": background,
+        "notes": notes,
         "patches": len(patches),
-        "files": sum(len(patch.files) for patch in patches),
     }
 
 
@@ -77,6 +80,18 @@ def _split_at_question(words: str) -> tuple[str, str]:
     """What comes before the last paragraph with a question mark, and the rest."""
     start = max(words.rfind("\n\n", 0, max(words.rfind("?"), 0)), 0)
     return words[:start].strip(), words[start:].strip()
+
+
+def _split_at_candidates(words: str, patches: list[ShownPatch]) -> list[str]:
+    """What is said of all candidates, and then of each, if a line such as "NAME:" heads each."""
+    labels = [patch.label for patch in patches if patch.choice]
+    if not labels:
+        return [words]
+    heading = re.compile(f"^({'|'.join(map(re.escape, labels))}):$", re.MULTILINE)
+    parts = heading.split(words)
+    if parts[1::2] != labels:  # An agent may have written such a line too.
+        return [words]
+    return [part.strip() for part in parts[::2]]
 
 
 def _candidates(task: TaskResult, needs: list[TaskResult]) -> list[ShownPatch]:

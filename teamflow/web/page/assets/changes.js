@@ -59,6 +59,7 @@ function patchColumn(patch, place, question, isOpen) {
           choice &&
           answerButton(question, "Pick this", { do: "answer", value: choice }, style),
       ),
+    question.notes[place] && h("p.card.text.background", { tabindex: "0" }, question.notes[place]),
     diffView(patch, { question: takesComments && question, place }),
   );
 }

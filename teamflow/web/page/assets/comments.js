@@ -2,6 +2,7 @@
 import { h } from "./dom.js";
 import { draftOf, setDraft } from "./drafts.js";
 
+const LONGEST_QUOTE = 200;
 const commentsDraft = ({ task, fingerprint }) => `comments ${task} ${fingerprint}`;
 
 /** Each comment by its line's key, with those that are still empty. */
@@ -30,7 +31,8 @@ export function commentButton(question, key, { path }, line) {
   const number = line.new ?? line.old;
   const where = `${path}:${number}${line.kind === "removed" ? " (a removed line)" : ""}`;
   function onclick() {
-    const code = line.parts.map(([, text]) => text).join("");
+    const whole = [...line.parts.map(([, text]) => text).join("")];
+    const code = whole.slice(0, LONGEST_QUOTE).join("") + (whole[LONGEST_QUOTE] ? "…" : "");
     lastStarted = key;
     setComment(
       question,

@@ -78,6 +78,12 @@ function sight(graph) {
   return (from, to) => top + to * scale > -margin && top + from * scale < innerHeight + margin;
 }
 
+/** The box around a task has the rest of its id, which would crowd this part out. */
+function ownName({ id, parent }) {
+  while (parent && !id.startsWith(`${parent}.`)) parent = state.tasks.get(parent)?.parent;
+  return parent ? id.slice(parent.length + 1) : id;
+}
+
 const opening = (task) => ({
   href: taskLink(task.id),
   title: joined(task.id, task.item, task.why ?? task.description),
@@ -92,7 +98,7 @@ function groupBox(task, style) {
       "a",
       opening(task),
       taskMark(task),
-      h("strong", task.id),
+      h("strong", ownName(task)),
       h(
         "span.faint",
         joined(task.item ?? task.kind.replace("_", " "), elapsed(task), spending(task.usage)),
@@ -107,13 +113,13 @@ function taskBox(task, style, critical) {
     looks(task),
   );
   const remark = task.doing ?? (stopped ? task.why : otherExitCode(task));
-  const doer = worker(task) === task.id ? task.kind : worker(task);
+  const doer = worker(task) === ownName(task) ? task.kind : worker(task);
   const attributes = { ...opening(task), key: task.id, style, "data-status": looks(task) };
   return h(
     "a.box",
     { ...attributes, class: critical && "critical" },
     taskMark(task),
-    h("strong", task.id),
+    h("strong", ownName(task)),
     h("span.time", reused || elapsed(task)),
     h("span.remark", joined(task.item, remark || joined(doer, task.backend, spending(task.usage)))),
   );

@@ -25,6 +25,8 @@ export function runsPage() {
   );
 }
 
+const needsYou = (run) => runStatus(run) === "running" && run.counts?.waiting > 0;
+
 function runRow(run) {
   return h(
     "tr.opens",
@@ -40,7 +42,7 @@ function runRow(run) {
       run.damage.length > 0 && h("span.tag", { title: run.damage[0] }, "damaged"),
       h("div.about-run", { title: run.title }, h("span.id", run.id), run.title),
     ),
-    h("td", badge(runStatus(run))),
+    h("td", needsYou(run) ? badge("needs you", "waiting") : badge(runStatus(run))),
     h("td", progressBar(run.counts ?? {})),
     h("td.figure", run.findings || ""),
     h("td.faint.whole", dateAndTime(run.started)),
