@@ -51,7 +51,8 @@ class StoredFiles:
         if name is None:
             return self._checked(self._final())
         in_worktrees = [task for task in self._run.tasks.values() if task.id in self._results]
-        task = self._results.get(name) or find_task(self._run, name, in_worktrees)
+        known = self._results | self._run.tasks  # A resume may not have reached it again.
+        task = known.get(name) or find_task(self._run, name, in_worktrees)
         files = self._of(task)
         if files is None:
             inner = [each for each in self._outermost() if is_inside(each.task, task.id)]
