@@ -118,7 +118,7 @@ tasks:
   confirm:
     when: tasks.tested.output
     ask: |
-      {% for patch in tasks.solve.patch %}
+      {% for patch in tasks.solve.patch -%}
       {% set number = loop.index -%}
       Candidate {{ number }}:
 
@@ -130,8 +130,7 @@ tasks:
       {% for name, vote in tasks.judge.output.items() if vote.winner == number -%}
       {{ name }} chose it: {{ vote.reason }}
       {% endfor %}
-
-      {% endfor %}
+      {% endfor -%}
       {% if tasks.poll.output.reached -%}
       The judges chose candidate {{ tasks.poll.output.decision }}.
       {%- else -%}

@@ -32,6 +32,6 @@ async def serve_until(
         dashboard.closing.set()
 
     # Hypercorn has no setting for this.
-    hypercorn.trio.run.TCPServer = _ContainedConnection  # type: ignore[attr-defined, misc]
+    hypercorn.trio.run.TCPServer = _ContainedConnection  # type: ignore[attr-defined]
     config = Config.from_mapping(bind=f"fd://{listener.detach()}", loglevel="ERROR")
     await hypercorn.trio.serve(dashboard.app, config, shutdown_trigger=close)  # type: ignore[arg-type]

@@ -7,8 +7,11 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from teamflow.shipped import WORKFLOWS
+from teamflow.store.runs.header import RunHeader, StoredOptions
+from teamflow.store.runs.layout import RunFolder
 from tests.support.browsing import address_of, new_file, press, tab
 from tests.support.github_change import DIVISION, INJECTION, change, verdict
+from tests.support.runs import latest
 
 __all__ = ["change"]
 
@@ -92,6 +95,9 @@ def test_the_candidates_of_best_of_are_compared_and_one_is_picked(page, teamflow
     expect(page.locator(".patch .added")).to_have_text(["1+left", "1+right"])
     left, right = (each.bounding_box() for each in page.locator(".patch").all())
     assert left["y"] == right["y"]
+    notes = [re.compile("^Done.*judge-3 chose it: Ok$", re.DOTALL), "Done. No tests were run."]
+    expect(page.locator(".patch .background")).to_have_text(notes)
+    expect(page.locator(".question .text")).to_contain_text("The judges chose candidate 1. Which")
     press(page.get_by_role("region", name="Candidate 2"), "Pick this")
     assert teamflow.finish(running).code == 0
     assert repo.read("a.txt") == "right\n"
@@ -129,6 +135,9 @@ def test_a_person_steers_answers_cancels_and_retries(page, teamflow, store, tmp_
 
 def test_a_finding_is_dismissed_and_another_is_fixed(page, ui, change):
     folder = change.review(logic=[DIVISION, INJECTION], verdicts=[verdict("F1"), verdict("F2")])
+    header = RunHeader.read(RunFolder(folder))
+    header.options = StoredOptions(backend="codex")
+    header.write(RunFolder(folder), sync=False)
     own_recipe = "inputs: {findings: {type: list}}\ntasks: {ok: {ask: '{{ inputs.findings }}'}}"
     change.repo.write("fix.yaml", own_recipe)
     page.goto(ui(folder))
@@ -146,3 +155,4 @@ def test_a_finding_is_dismissed_and_another_is_fixed(page, ui, change):
     expect(page.locator(".question")).not_to_contain_text("divides by zero")
     press(page, "Approve")
     expect(page.locator(".heading")).to_contain_text(re.compile("fix.*passed"))
+    assert latest().header.options.backend == "codex"

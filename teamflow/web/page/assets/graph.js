@@ -50,7 +50,10 @@ export function graphPage() {
 }
 
 /** A step may follow another with no arrow between them, if it waited for that one's slot. */
-function criticalPath(steps) {
+function criticalPath(attempts) {
+  const steps = attempts.filter(
+    (step, index) => step.paused || step.waited_for || step.task !== attempts[index - 1]?.task,
+  );
   if (steps.length < 2) return null;
   const unlisted = steps.length - MOST_STEPS_LISTED;
   const step = ({ task, waited, waited_for: awaited, paused }) => [

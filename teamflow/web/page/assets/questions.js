@@ -97,7 +97,7 @@ function approvalButtons(question) {
   const onLines = commentsOn(question).length;
   const reject = onLines ? `Reject with ${count(onLines, "comment")}` : "Reject";
   return [
-    draftBox(replyDraft(question), "Comment", { placeholder: "Comment (optional)" }),
+    draftBox(replyDraft(question), "Comment"),
     h(
       "div.buttons",
       answerButton(question, reject, { do: "reject", comment }, onLines && "primary"),
