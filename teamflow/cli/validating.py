@@ -21,7 +21,7 @@ def files_to_check(names: Sequence[str]) -> list[str]:
         path = Path(name)
         if path.is_dir():
             files += map(str, _files_in(path))
-        elif len(names) > 1 and path.is_file() and not _is_ours(path):
+        elif len(names) > 1 and path.is_file() and finding.is_another_tools(path):
             note(f"Skipped {name}, which doesn't look like a recipe. To check it, name it alone.")
         else:
             files.append(name)

@@ -66,6 +66,22 @@ def looks_like_a_recipe(path: Path) -> bool:
     return _has_keys_of_a_recipe(document)
 
 
+def is_another_tools(path: Path) -> bool:
+    """Whether it is surely no recipe. An empty or broken file may be a recipe that was damaged."""
+    if path.suffix not in (".yaml", ".yml") or looks_like_a_test(path) or looks_like_a_recipe(path):
+        return False
+    try:
+        document = Document(path, read_bytes(path))
+    except TeamflowError:
+        return False
+    if isinstance(document.root.value, list):
+        return True
+    if any("cmds" in document.keys(("tasks", name)) for name in document.keys(("tasks",))):
+        return True  # a Taskfile
+    recipe_keys = shipped.schema("recipe")["properties"]
+    return any(key not in recipe_keys and not key.startswith("x-") for key in document.keys(()))
+
+
 def _has_keys_of_a_recipe(document: Document) -> bool:
     keys = document.keys(())
     if "teammates" in keys or _extends_a_recipe(document):

@@ -6,6 +6,7 @@ import jsonschema
 import pytest
 
 from teamflow import shipped
+from teamflow.cli.validating import files_to_check
 from tests.support.runs import write
 
 pytestmark = pytest.mark.usefixtures("repo")
@@ -120,3 +121,11 @@ def test_a_recipe_test_that_cannot_be_run_is_no_pass(teamflow):
     assert done.code == 2
     for result, cause in zip(done.json, faults.values(), strict=True):
         assert cause in result["problems"][0]
+
+
+@pytest.mark.parametrize("text", ["", "name: cut short\n", "tasks: {}\n", "name: [\n"])
+def test_a_damaged_recipe_is_not_skipped_among_others(tmp_path, text):
+    damaged, other = tmp_path / "damaged.yaml", tmp_path / "compose.yaml"
+    damaged.write_text(text)
+    other.write_text("name: shop\nservices: {}\n")
+    assert files_to_check([str(damaged), str(other)]) == [str(damaged)]
