@@ -9,6 +9,7 @@ import sysconfig
 import venv
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.support.repo import Repo
@@ -17,6 +18,12 @@ pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parent.parent
 SOURCES = ["teamflow", "schemas", "workflows", "pyproject.toml", "README.md", "LICENSE"]
+REVIEWERS = """
+review.read:
+  reply: {findings: [{path: cart.py, line: 2, severity: high, title: Divides by zero, body: Yes.}]}
+review.hunt: {reply: {findings: []}}
+review.verify: {reply: {verdicts: [{id: F1, confirmed: true, reason: Nothing guards it.}]}}
+"""
 
 
 def output(*command, cwd):
@@ -50,7 +57,9 @@ def environment(tmp_path):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_teamflow_has_its_schemas_and_recipes(environment, tmp_path, source):
+def test_an_installed_teamflow_runs_the_review_and_serves_the_dashboard(
+    environment, tmp_path, source
+):
     python, teamflow = environment / "bin/python", environment / "bin/teamflow"
     offline = ["--no-index", "--no-deps", "--no-build-isolation", "--no-compile", "-I"]
     output(python, "-m", "pip", "install", *offline, source(tmp_path / "source"), cwd=tmp_path)
@@ -69,3 +78,20 @@ def test_an_installed_teamflow_has_its_schemas_and_recipes(environment, tmp_path
     assert [
         test["passed"] for test in json.loads(output(teamflow, "test", "--json", cwd=work))
     ] == [True]
+
+    project = Repo(tmp_path / "project")
+    project.commit()
+    project.write("cart.py", "def mean(prices):\n    return sum(prices) / len(prices)\n")
+    (work / "mock.yaml").write_text(REVIEWERS)
+    review = output(teamflow, "review", "--mock", work / "mock.yaml", "--json", cwd=project.path)
+    assert [finding["title"] for finding in json.loads(review)["findings"]] == ["Divides by zero"]
+    assert "<title>teamflow" in dashboard_page(teamflow, project.path)
+
+
+def dashboard_page(teamflow, folder):
+    with subprocess.Popen([teamflow, "ui"], cwd=folder, stdout=subprocess.PIPE, text=True) as ui:
+        try:
+            response = httpx.get(ui.stdout.readline().strip(), follow_redirects=True, timeout=60)
+        finally:
+            ui.terminate()
+    return response.raise_for_status().text

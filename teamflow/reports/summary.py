@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from teamflow.questions import describe_answer
 from teamflow.reports import costs
 from teamflow.reports.findings import closed_in_one_line, in_one_line
 from teamflow.reports.reasons import reasons_of
@@ -16,6 +17,7 @@ from teamflow.results import RunStatus, TaskResult, Usage
 from teamflow.review.findings import Finding
 from teamflow.store.files import StoreError
 from teamflow.store.runs.reader import StoredRun
+from teamflow.store.runs.requests import given_answers
 from teamflow.text import dollars, one_line, pluralise
 
 MOCKED_WARNING = "This run was mocked: some answers came from a script, not from a model."
@@ -159,7 +161,9 @@ def describe_cost(usage: Usage) -> str:
 
 
 def _reasons(run: StoredRun) -> list[str]:
-    reasons = [reason.text for reason in reasons_of(run)]
+    answered = given_answers(run)
+    reasons = [reason.text for reason in reasons_of(run) if reason.task not in answered]
+    reasons += [f"{task} {describe_answer(answer)}" for task, answer in answered.items()]
     if run.status is RunStatus.INTERRUPTED:
         reasons.append(f"The run was interrupted. Go on with: {resume_command(run)}")
     return reasons

@@ -67,6 +67,9 @@ def test_approve_gives_the_default_and_reject_fails_the_run(teamflow):
     assert "note was rejected" in status
     assert "waits for an answer" not in status
     assert "Next: teamflow resume" in status
+    report = teamflow("report", "--format", "markdown").out
+    assert "note was rejected" in report
+    assert "waits for an answer" not in report
 
     ran = resume()
     assert (ran.status, ran.outcome.reasons) == ("failed", ["note: refused: Not yet"])

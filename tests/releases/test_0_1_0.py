@@ -107,8 +107,8 @@ def test_its_shipped_recipes_pass_their_tests(repo, teamflow):
 def test_a_field_that_a_teammate_gains_counts_only_when_it_is_set():
     @dataclass(frozen=True)
     class LaterTeammate(Teammate):
-        skills: tuple[str, ...] = ()
+        hobbies: tuple[str, ...] = ()
 
     definition = teammate_definition(Teammate("ann", ()))
     assert teammate_definition(LaterTeammate("ann", ())) == definition
-    assert teammate_definition(LaterTeammate("ann", (), skills=("x",))) != definition
+    assert teammate_definition(LaterTeammate("ann", (), hobbies=("x",))) != definition
