@@ -59,7 +59,7 @@ class RunContext:
 
     @cached_property
     def own_variables(self) -> dict[str, str]:
-        """What teamflow sets for every task. A cluster's workers have no notes folder."""
+        """What teamflow sets for a task's processes. A cluster's workers have no notes folder."""
         if self.options.cluster:
             return {}
         return {NOTES_VARIABLE: str(self.writer.folder.notes)}
@@ -101,10 +101,11 @@ class AttemptContext:
     duty: Duty | None = None
 
     def __post_init__(self) -> None:
-        self.env = {**self.run.own_variables, **self.job.env}
+        self.env = dict(self.job.env)
         # An agent gets these when it starts, since a change of its variables would restart it.
         if not isinstance(self.job.work, AgentWork):
-            self.env = self.run.tracer.variables(self.job.task) | self.env
+            tracing = self.run.tracer.variables(self.job.task)
+            self.env = tracing | self.run.own_variables | self.env
         self.unset += self.run.options.unset
 
     def environment(self) -> dict[str, str]:

@@ -114,7 +114,8 @@ class PooledConversation:
     ) -> Brief:
         team_tools = await self._connect_tools(spec)
         scratch = scratch_of(self._run, spec)
-        env = {**self._run.own_variables, **env}
+        if spec.has_notes:  # Otherwise an agent has no cause to learn where the checkout is.
+            env = {**self._run.own_variables, **env}
         brief = brief_for(spec.teammate, cwd, scratch, env, team_tools, unset)
         roles = {name: teammate.role for name, teammate in spec.team.items()}
         brief = replace(brief, role=role_in_team(spec.teammate, roles))

@@ -26,7 +26,7 @@ def test_bash_completes_commands_options_choices_and_runs(tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     run = Store.locate().new_run()
     run.header.touch()
-    assert offered("re") == ["resume", "review", "report", "reject"]
+    assert offered("re") == ["resume", "review", "report", "reject", "retry"]
     assert offered("ui --p") == ["--port"]
     assert offered("graph --format m") == ["mermaid"]
     assert offered("ui 2") == [run.path.name]

@@ -59,4 +59,5 @@ def test_the_manuals_table_of_options_is_true():
     for column, name in enumerate(header[1:], 1):
         can = CAPABILITIES[name.strip(" `")]
         listed = {key for row in table if row[column].strip() for key in row[0].split("`")[1::2]}
-        assert listed == can.options | {f"access: {level}" for level in can.access - {"read"}}
+        options = {"can: [web]" if option == "web" else option for option in can.options}
+        assert listed == options | {f"access: {level}" for level in can.access - {"read"}}

@@ -13,11 +13,13 @@ pytestmark = pytest.mark.usefixtures("repo")
 # It says its process id once it has left the task's session.
 DAEMON = f"""{sys.executable} -c 'import os; os.setsid(); print(os.getpid(), flush=True);
     os.execlp("sleep", "sleep", "301")' 2>/dev/null""".replace("\n   ", "")
+# Until its exec, a process has its parent's name.
+UNTIL_IT_SLEEPS = "until grep -qx sleep /proc/$pid/comm; do :; done; echo $pid"
 STARTS_A_DAEMON = f"""
     tasks:
       start:
         run: |
-          read pid < <(%s {DAEMON} &); echo $pid
+          read pid < <(%s {DAEMON} &); {UNTIL_IT_SLEEPS}
     """
 
 
@@ -39,5 +41,6 @@ def test_a_daemon_may_be_let_live():
 
 
 def test_a_task_names_what_it_left_in_the_background():
-    ran = run("tasks: {start: {run: 'nohup sleep 302 >/dev/null 2>&1 & echo $!'}}")
+    script = f"nohup sleep 302 >/dev/null 2>&1 & pid=$!; {UNTIL_IT_SLEEPS}"
+    ran = run(f"tasks: {{start: {{run: '{script}'}}}}")
     assert f"sleep (pid {ran.output})" in ran.told
