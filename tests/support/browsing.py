@@ -22,6 +22,12 @@ def press(scope, name):
     scope.get_by_role("button", name=name, exact=True).click()
 
 
+def type_in_new_box(page, text):
+    """A new box takes the focus once it is drawn. Until then keys are shortcuts."""
+    expect(page.locator("[data-takes-focus]")).to_be_focused()
+    page.keyboard.type(text)
+
+
 def double_click(page, button):
     """Two clicks on one spot, so far apart that the page has changed between them."""
     expect(button).to_be_enabled()

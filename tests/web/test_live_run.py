@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from teamflow.shipped import WORKFLOWS
 from teamflow.store.runs.header import RunHeader, StoredOptions
 from teamflow.store.runs.layout import RunFolder
-from tests.support.browsing import address_of, new_file, press, tab
+from tests.support.browsing import address_of, new_file, press, tab, type_in_new_box
 from tests.support.github_change import DIVISION, INJECTION, change, verdict
 from tests.support.runs import latest
 
@@ -71,7 +71,7 @@ def test_comments_on_a_patch_reach_the_next_round_of_implement(page, teamflow, r
     expect(page.locator(".file-list .name")).to_have_text(["a.py", "b.txt", "c.txt", "d.txt"])
     expect(page.locator(".question")).to_contain_text("Apply this change to your files?")
     page.get_by_label("Comment on a.py:2").click()
-    page.keyboard.type("Call it size.")
+    type_in_new_box(page, "Call it size.")
     page.get_by_label("Comment", exact=True).fill("Nearly.")
     page.reload()
     press(page, "Reject with 1 comment")
@@ -144,7 +144,7 @@ def test_a_finding_is_dismissed_and_another_is_fixed(page, ui, change):
     tab(page, "Findings")
     division = page.locator(".finding", has_text="divides by zero")
     press(division, "Dismiss…")
-    page.keyboard.type("No cart is empty")
+    type_in_new_box(page, "No cart is empty")
     press(division, "Dismiss")
     expect(division.locator(".dismissed")).to_have_text("Dismissed: No cart is empty")
     assert "reason: No cart is empty" in change.repo.read(".teamflow-dismissed.yaml")

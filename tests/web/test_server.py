@@ -71,7 +71,7 @@ def test_a_bad_connection_ends_only_itself(ui, start_run):
         for first in [handshake, handshake.replace("/socket", "/é"), "PRI * HTTP/2.0\r\n\r\n"]:
             with socket.create_connection(("127.0.0.1", urlsplit(address).port), 30) as client:
                 client.sendall(first.encode())
-                with suppress(ConnectionError):
+                with suppress(OSError):  # The server may have hung up by now.
                     client.recv(1)
                     client.sendall(b"more bytes")
                     client.shutdown(socket.SHUT_WR)
