@@ -13,7 +13,8 @@ from pathlib import Path
 from measuring import TEAMFLOW, measure, median
 
 FILES_IN_A_FOLDER = 25
-FEW_WORKTREES, MANY_WORKTREES = 2, 8
+# They are far apart, because a run ends by deleting its spare, which takes anything from 2 to 11 s.
+FEW_WORKTREES, MANY_WORKTREES = 2, 22
 CACHED_TASKS = 20
 # Each task edits a file, adds one, and leaves one that git ignores.
 EDIT = "echo {n} >> src/0/0/0.py; echo {n} > new.txt; echo {n} > run.log"
