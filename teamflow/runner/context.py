@@ -22,7 +22,7 @@ from teamflow.scheduler.jobs import AgentWork, AttemptResult, Job
 from teamflow.scheduler.scheduler import Scheduler
 from teamflow.store.own_files import remembered
 from teamflow.store.runs.events import NoticeGiven
-from teamflow.store.runs.layout import Store
+from teamflow.store.runs.layout import Store, scratch_folder, team_name
 from teamflow.store.runs.logs import AttemptLog
 from teamflow.store.runs.writer import RunWriter
 from teamflow.store.teams.team_folder import TeamFolder
@@ -37,12 +37,8 @@ class RunContext:
     """One execution of a run, as every part of the runner sees it."""
 
     options: RunOptions
-    cwd: Path
-    scratch: Path  # outside any checkout, and gone once the run stops
     store: Store
     writer: RunWriter
-    results: ResultWriter
-    team: TeamFolder
     nursery: trio.Nursery  # what is started here is cancelled once the run is over
     scheduler: Scheduler  # only to read from: changes go through `send` and `add`
     send: Callable[[SchedulerEvent], None]
@@ -51,6 +47,24 @@ class RunContext:
     dialogues: dict[str, Dialogue] = field(default_factory=dict)
     file_hashes: FileHashes = field(default_factory=FileHashes)
     tracer: Tracer = field(default_factory=Tracer)
+
+    @cached_property
+    def cwd(self) -> Path:
+        return Path(self.writer.header.cwd)
+
+    @cached_property
+    def scratch(self) -> Path:
+        """A folder outside any checkout, which is gone once the run stops."""
+        return scratch_folder(self.writer.header.id)
+
+    @cached_property
+    def results(self) -> ResultWriter:
+        return ResultWriter(self.writer)
+
+    @cached_property
+    def team(self) -> TeamFolder:
+        writer = self.writer
+        return TeamFolder(writer.folder.path, team_name(writer.header.name), writer.masker)
 
     @cached_property
     def inherited_variables(self) -> dict[str, str]:

@@ -6,7 +6,6 @@ import signal
 import time
 from collections import deque
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import assert_never
 
 import trio
@@ -20,7 +19,6 @@ from teamflow.runner.daemons import end_daemons
 from teamflow.runner.mail import MailRouter
 from teamflow.runner.options import RunOptions
 from teamflow.runner.questions import QuestionAsker
-from teamflow.runner.result_writer import ResultWriter
 from teamflow.runner.tracing.tracer import Tracer
 from teamflow.runner.worktrees.manager import WorktreeManager
 from teamflow.scheduler.events import (
@@ -49,9 +47,8 @@ from teamflow.scheduler.instructions import (
 )
 from teamflow.scheduler.scheduler import Scheduler
 from teamflow.store.runs.events import RunStopping
-from teamflow.store.runs.layout import Store, scratch_folder, team_name
+from teamflow.store.runs.layout import Store
 from teamflow.store.runs.writer import RunWriter
-from teamflow.store.teams.team_folder import TeamFolder
 
 
 class Runner:
@@ -72,12 +69,8 @@ class Runner:
     ) -> None:
         run = RunContext(
             options=options,
-            cwd=Path(writer.header.cwd),
-            scratch=scratch_folder(writer.header.id),
             store=store,
             writer=writer,
-            results=ResultWriter(writer),
-            team=TeamFolder(writer.folder.path, team_name(writer.header.name), writer.masker),
             nursery=nursery,
             scheduler=scheduler,
             send=self._send,

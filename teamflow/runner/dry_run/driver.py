@@ -25,7 +25,6 @@ from teamflow.runner.dry_run.forecaster import Forecaster
 from teamflow.runner.dry_run.harmless_work import HarmlessWork
 from teamflow.runner.dry_run.tolerant import tolerating_unknowns
 from teamflow.runner.options import RunOptions
-from teamflow.runner.result_writer import ResultWriter
 from teamflow.scheduler.events import (
     AddedTask,
     ExecutionStarted,
@@ -40,9 +39,8 @@ from teamflow.scheduler.instructions import (
     StoreResult,
 )
 from teamflow.scheduler.scheduler import Scheduler
-from teamflow.store.runs.layout import RunFolder, Store, scratch_folder, team_name
+from teamflow.store.runs.layout import RunFolder, Store
 from teamflow.store.runs.writer import RunWriter
-from teamflow.store.teams.team_folder import TeamFolder
 
 
 async def dry_run(
@@ -72,12 +70,8 @@ async def _drive(
     async with processes.nursery() as nursery:
         run = RunContext(
             options=replace(options, listener=None),
-            cwd=Path(writer.header.cwd),
-            scratch=scratch_folder(writer.header.id),
             store=store,
             writer=writer,
-            results=ResultWriter(writer),
-            team=TeamFolder(writer.folder.path, team_name(writer.header.name), writer.masker),
             nursery=nursery,
             scheduler=scheduler,
             send=_refuse_event,

@@ -9,7 +9,6 @@ import shutil
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NoReturn
 
 from teamflow import processes
@@ -24,15 +23,13 @@ from teamflow.runner.dialogue import TurnPaused
 from teamflow.runner.opening.replay import replay
 from teamflow.runner.options import RunOptions
 from teamflow.runner.pooled_conversation import scratch_of
-from teamflow.runner.result_writer import ResultWriter
 from teamflow.runner.worktrees import unfinished
 from teamflow.runner.worktrees.manager import WorktreeManager
 from teamflow.scheduler.jobs import AgentWork, AttemptResult, Job
 from teamflow.store.runs.earlier_results import StoredResults
 from teamflow.store.runs.header import RunHeader
-from teamflow.store.runs.layout import Store, scratch_folder
+from teamflow.store.runs.layout import Store
 from teamflow.store.runs.reader import StoredRun
-from teamflow.store.runs.requests import team_of
 from teamflow.store.runs.task_lookup import find_task
 from teamflow.store.runs.turns import TurnFile
 from teamflow.store.runs.writer import RunWriter, lock_run
@@ -94,12 +91,8 @@ async def take_over(
             )
             run = RunContext(
                 options=options,
-                cwd=Path(prepared.header.cwd),
-                scratch=scratch_folder(prepared.header.id),
                 store=store,
                 writer=writer,
-                results=ResultWriter(writer),
-                team=team_of(stored),
                 nursery=nursery,
                 scheduler=prepared.scheduler,
                 send=_no_task_runs,
