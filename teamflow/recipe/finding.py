@@ -9,6 +9,7 @@ from teamflow import shipped
 from teamflow.errors import TeamflowError, nearest
 from teamflow.recipe.yaml.documents import Document, read_bytes
 
+_YAML_SUFFIXES = (".yaml", ".yml")
 _TEST_SUFFIXES = (".test.yaml", ".test.yml")
 _SKIPPED_FOLDERS = (".git", ".teamflow", "node_modules")
 _KIND_KEYS = ("prompt", "run", "uses", "ask", "recipe", "tasks")
@@ -27,7 +28,7 @@ def _walk(folder: Path) -> Iterator[Path]:
             folders.clear()  # It holds the recipes that ship with teamflow.
         folders[:] = [name for name in folders if name not in _SKIPPED_FOLDERS]
         for name in files:
-            if name.endswith((".yaml", ".yml")):
+            if name.endswith(_YAML_SUFFIXES):
                 yield Path(parent, name)
 
 
@@ -68,7 +69,7 @@ def looks_like_a_recipe(path: Path) -> bool:
 
 def is_another_tools(path: Path) -> bool:
     """Whether it is surely no recipe. An empty or broken file may be a recipe that was damaged."""
-    if path.suffix not in (".yaml", ".yml") or looks_like_a_test(path) or looks_like_a_recipe(path):
+    if path.suffix not in _YAML_SUFFIXES or looks_like_a_test(path) or looks_like_a_recipe(path):
         return False
     try:
         document = Document(path, read_bytes(path))
@@ -78,6 +79,10 @@ def is_another_tools(path: Path) -> bool:
         return True
     if any("cmds" in document.keys(("tasks", name)) for name in document.keys(("tasks",))):
         return True  # a Taskfile
+    return _has_a_foreign_key(document)
+
+
+def _has_a_foreign_key(document: Document) -> bool:
     recipe_keys = shipped.schema("recipe")["properties"]
     return any(key not in recipe_keys and not key.startswith("x-") for key in document.keys(()))
 
@@ -103,7 +108,7 @@ def _extends_a_recipe(document: Document) -> bool:
     others = [key for key in document.keys(()) if key != "extends" and not key.startswith("x-")]
     if not others:
         return not document.path.name.startswith(".")
-    return set(others) <= set(shipped.schema("recipe")["properties"])
+    return not _has_a_foreign_key(document)
 
 
 def _has_one_like(keys: Iterable[str], wanted: Iterable[str]) -> bool:
