@@ -99,13 +99,13 @@ def test_an_approval_does_not_cover_work_that_was_done_again(teamflow):
 def test_a_resume_uses_its_stored_copy_of_what_is_gone_and_says_so(teamflow, repo, tmp_path):
     repo.write("flows/base.yaml", "tasks: {draft: {run: echo draft >> ~/notes}}")
     repo.write("flows/ask.md", "\ufeffShip it?\r\n")
-    repo.write("shared/type.json", '{"type": "integer"}')
-    repo.write("shared/child.yaml", "tasks: {n: {run: echo 7, output: {file: type.json}}}")
+    repo.write("common/type.json", '{"type": "integer"}')
+    repo.write("common/child.yaml", "tasks: {n: {run: echo 7, output: {file: type.json}}}")
     recipe = """
         extends: base.yaml
         tasks:
           gate: {ask: {file: ask.md}, needs: draft}
-          child: {recipe: ../shared/child.yaml, needs: gate}
+          child: {recipe: ../common/child.yaml, needs: gate}
         """
     assert teamflow("run", write(recipe, "flows/ship.yaml")).code == 4
     (repo / "flows/ask.md").unlink()
@@ -113,7 +113,7 @@ def test_a_resume_uses_its_stored_copy_of_what_is_gone_and_says_so(teamflow, rep
     assert (done.code, "ask.md is gone, so the run goes on with its" in done.err) == (4, True)
 
     (repo / "flows/ship.yaml").rename(repo / "flows/renamed.yaml")
-    repo.write("shared/child.yaml", "tasks: {n: {run: echo another branch}}")
+    repo.write("common/child.yaml", "tasks: {n: {run: echo another branch}}")
     moved = repo.path.rename(tmp_path / "moved")
     done = teamflow("resume", "--yes", cwd=moved)
     assert (done.code, done.out, noted()) == (0, "7\n", ["draft"]), done.err
